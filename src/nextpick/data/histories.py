@@ -1,0 +1,126 @@
+"""Events as flat arrays with offsets, and prefixes as views of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from nextpick.data.ragged import offsets_of, run_starts, spans
+
+SECOND = 1_000_000  # times are microseconds since 1970, UTC
+NO_TIME = np.iinfo(np.int64).min  # an event without a time, among events that have one
+
+EVENT_COLUMNS = ("items", "times", "sessions", "types", "thinned")
+HISTORY_COLUMNS = ("users", "sources")
+
+
+@dataclass(frozen=True, eq=False)
+class Histories:
+    """History `h` holds the events `offsets[h]:offsets[h + 1]`, oldest first. An absent column is None."""
+
+    offsets: np.ndarray  # int64 [histories + 1]
+    items: np.ndarray  # int32 [events]
+    times: np.ndarray | None = None  # int64 [events]
+    sessions: np.ndarray | None = None  # int32 [events]; a session opens wherever the value changes
+    types: np.ndarray | None = None  # int16 [events]; -1 for an event without a type
+    thinned: np.ndarray | None = None  # bool [events]; seen and counted, but not trained on
+    users: np.ndarray | None = None  # int32 [histories]; -1 for an anonymous or unknown owner
+    sources: np.ndarray | None = None  # int16 [histories]
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def n_events(self) -> int:
+        return len(self.items)
+
+    @property
+    def starts(self) -> np.ndarray:
+        return self.offsets[:-1]
+
+    @property
+    def ends(self) -> np.ndarray:
+        return self.offsets[1:]
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.ends - self.starts
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """The history that each event belongs to."""
+        return np.arange(len(self), dtype=np.int32).repeat(self.lengths)
+
+    @cached_property
+    def session_starts(self) -> np.ndarray:
+        """The first event of every session. Without sessions, a history is one."""
+        opens = np.zeros(self.n_events, dtype=bool) if self.sessions is None else run_starts(self.sessions)
+        opens[self.starts[self.lengths > 0]] = True
+        return opens.nonzero()[0]
+
+    def first_visits(self, among: np.ndarray | None = None) -> np.ndarray:
+        """The events, in order, at which a history first holds an item. `among` masks the events that count."""
+        keys = (self.rows.astype(np.int64) << 32) + self.items
+        if among is None:
+            return np.sort(np.unique(keys, return_index=True)[1])
+        events = among.nonzero()[0]
+        return np.sort(events[np.unique(keys[events], return_index=True)[1]])
+
+    def where(self, keep: np.ndarray) -> Histories:
+        """The events under a mask. Every history keeps its row, even if that leaves it empty."""
+        return replace(self, offsets=offsets_of(keep)[self.offsets], **self._columns(EVENT_COLUMNS, lambda c: c[keep]))
+
+    def take(self, rows: np.ndarray) -> Histories:
+        """Some whole histories, in the order given."""
+        return Prefixes.whole(self)[rows].copied()
+
+    def _columns(self, names: tuple[str, ...], pick: Callable[[np.ndarray], np.ndarray]) -> dict[str, np.ndarray]:
+        return {name: pick(column) for name in names if (column := getattr(self, name)) is not None}
+
+
+@dataclass(frozen=True, eq=False)
+class Prefixes:
+    """What models are asked about: prefix `p` is history `rows[p]`, up to but not including event `ends[p]`."""
+
+    histories: Histories
+    rows: np.ndarray
+    ends: np.ndarray
+    new_visit: np.ndarray  # bool: the owner has just come back, rather than going on with the last session
+
+    @classmethod
+    def whole(cls, histories: Histories, new_visit: bool | np.ndarray = False) -> Prefixes:
+        return cls(histories, np.arange(len(histories)), histories.ends, np.full(len(histories), new_visit))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, which: slice | np.ndarray) -> Prefixes:
+        return Prefixes(self.histories, self.rows[which], self.ends[which], self.new_visit[which])
+
+    @property
+    def starts(self) -> np.ndarray:
+        return self.histories.offsets[self.rows]
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.ends - self.starts
+
+    def last(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The newest `count` events of each prefix, as (prefix, event) pairs."""
+        return spans(np.maximum(self.starts, self.ends - count), self.ends)
+
+    def where(self, keep: np.ndarray) -> Prefixes:
+        """The same prefixes over `histories.where(keep)`."""
+        return replace(self, histories=self.histories.where(keep), ends=offsets_of(keep)[self.ends])
+
+    def copied(self) -> Histories:
+        """Each prefix as a history of its own."""
+        source, (_, events) = self.histories, spans(self.starts, self.ends)
+        return Histories(
+            offsets_of(self.lengths),
+            **source._columns(EVENT_COLUMNS, lambda column: column[events]),
+            **source._columns(HISTORY_COLUMNS, lambda column: column[self.rows]),
+        )
