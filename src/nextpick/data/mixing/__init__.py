@@ -1,0 +1,1 @@
+"""Several sources pooled into one log, as a recipe describes."""
