@@ -39,3 +39,15 @@ class IdMap:
         """The item that `source:id` stands for. Any other text comes back as it is."""
         source, _, own = id_.partition(":")
         return self._items.get(self._key(source, own), id_)
+
+    def extended(self, newer: IdMap) -> tuple[IdMap, dict[str, str]]:
+        """This map with the newer one's other ids, and what this map calls those of the newer items that it knows."""
+        rows = list(zip(*(newer.columns[name] for name in self.columns), strict=True))
+        known = [self._items.get(self._key(source, id_)) for source, id_, *_ in rows]
+        renames = {item: ours for (_, _, item, _), ours in reversed(list(zip(rows, known, strict=True))) if ours}
+        columns = {name: cells.copy() for name, cells in self.columns.items()}
+        for (source, id_, item, rule), ours in zip(rows, known, strict=True):
+            if ours is None:
+                for cells, cell in zip(columns.values(), (source, id_, renames.get(item, item), rule), strict=True):
+                    cells.append(cell)
+        return IdMap(columns, newer.id_kinds | self.id_kinds), renames

@@ -127,12 +127,12 @@ class Log:
         anonymous = Vocabulary(self.sessions.ids[: self.n_anonymous])
         return replace(self, histories=histories, sessions=anonymous, session_rule=rule)
 
-    def subset(self, keep: np.ndarray) -> Log:
+    def subset(self, keep: np.ndarray, *, keep_items: bool = False) -> Log:
         """The events under a mask as a log of their own: without emptied histories and items, and thinned afresh."""
         kept, n_users = self.histories.where(keep), len(self.users)
         rows = kept.lengths.nonzero()[0]
         users, anonymous = rows[rows < n_users], rows[rows >= n_users] - n_users
-        items = np.bincount(kept.items, minlength=len(self.items)).nonzero()[0]
+        items = (np.bincount(kept.items, minlength=len(self.items)) + keep_items).nonzero()[0]
         names, sessions = anonymous, kept.sessions
         if sessions is not None and self.session_rule is None:
             named = np.setdiff1d(sessions, np.append(anonymous, UNKNOWN))

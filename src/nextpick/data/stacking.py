@@ -62,6 +62,8 @@ def stacked(logs: Sequence[Log], items: Vocabulary) -> Log:
     if (np.diff(owners) < 0).any():
         order, offsets = np.argsort(owners, kind="stable"), offsets_of(lengths)
         histories = reordered(histories, spans(offsets[order], offsets[order + 1])[1])
+    if histories.sessions is not None:  # a log without users has no such column, though its sessions have names
+        histories.sessions[histories.offsets[len(users)] :] = np.arange(len(anonymous)).repeat(sizes[len(users) :])
     return Log(histories, items, users, sessions, types, sources)
 
 
