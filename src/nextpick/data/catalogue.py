@@ -105,8 +105,8 @@ class Catalogue:
     @cached_property
     def _index(self) -> tuple[str, np.ndarray]:
         """All names as one text, a line each, and where each item's lines start. Scanning it runs at C speed."""
-        blocks = ["".join(f"\n{name}" for name in self.names(id_)) for id_ in self.ids]
-        return "".join(blocks) + "\n", offsets_of(np.array([len(block) for block in blocks], dtype=np.int64))
+        blocks = ["".join(f"\n{name}\n" for name in self.names(id_)) for id_ in self.ids]
+        return "".join(blocks), offsets_of(np.array([len(block) for block in blocks], dtype=np.int64))
 
     def _holding(self, needle: str, limit: int) -> list[str]:
         text, starts = self._index

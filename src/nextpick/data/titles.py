@@ -7,14 +7,13 @@ ARTICLES = "the|a|an|le|la|les|l'|il|el|los|las|der|die|das|un|une|una|ein|eine|
 HAN = "\u3400-\u9fff"
 KANA_HANGUL = "\u3040-\u30ff\uac00-\ud7af"
 
-_YEAR = re.compile(r"\s*[(（]\s*(1[89]\d\d|20\d\d)(?:\s*[-–]\s*\d{0,4})?\s*[)）]\s*$")
+_YEAR = re.compile(r"\s*\(\s*(1[89]\d\d|20\d\d)(?:\s*[-–]\s*\d{0,4})?\s*\)\s*$")
 _MOVED_ARTICLE = re.compile(rf"^(.+?), ({ARTICLES})(\s*:.*| - .*)?$", re.IGNORECASE)
 _LAST_BRACKET = re.compile(r"^(.+?)\s*\((?:a\.k\.a\.? )?([^()]+)\)$")
 _FIRST_ARTICLE = re.compile(f"^(?:{ARTICLES}) ")
 _INSTALMENT = re.compile(r"^(part|season|vol|volume|disc|episode|book)\b|^第|^[上中下]$|^\d+$|^[IVX]+$", re.IGNORECASE)
 _REGION = re.compile("[港台/]+")  # where an alias is in use
-# A Chinese name, then the original one: in another script, or with kana or hangul in it.
-_TWO_LANGUAGES = re.compile(rf"^(\S*[{HAN}]\S*) ([^{HAN}]*[^\W\d{HAN}]{{2}}[^{HAN}]*|.*[{KANA_HANGUL}].*)$")
+_FOREIGN = re.compile(rf"[^{HAN}]*[^\W\d{HAN}]{{2}}[^{HAN}]*|.*[{KANA_HANGUL}].*")
 _ACCENTS = re.compile("[\u0300-\u036f'’]")
 _NOT_WORDS = re.compile(r"[\W_]+")
 
@@ -34,6 +33,7 @@ def split_year(title: str) -> tuple[str, int | None]:
     >>> split_year("Heat (1995)")
     ('Heat', 1995)
     """
+    title = unicodedata.normalize("NFKC", title)
     found = _YEAR.search(title)
     return (title[: found.start()], int(found[1])) if found and found.start() else (title, None)
 
@@ -46,19 +46,27 @@ def spellings(title: str, aliases: bool = True) -> list[str]:
     >>> spellings("肖申克的救赎 The Shawshank Redemption")[1:]
     ['肖申克的救赎', 'the shawshank redemption']
     """
-    whole = name = unicodedata.normalize("NFKC", split_year(title)[0]).strip()
+    whole = name = split_year(title)[0].strip()
     bracketed = []
     while (bracket := _LAST_BRACKET.match(name)) and not _INSTALMENT.search(bracket[2]):
         name = bracket[1]
         if aliases and not _REGION.fullmatch(bracket[2]):
             bracketed.append(bracket[2])
-    both = _TWO_LANGUAGES.match(name)
-    names = dict.fromkeys([whole, *(both.groups() if both else [name]), *bracketed])
+    names = dict.fromkeys([whole, *_languages(name), *bracketed])
     return list(dict.fromkeys(filter(None, (fold(_MOVED_ARTICLE.sub(_article_first, name)) for name in names))))
 
 
 def without_article(folded: str) -> str:
     return _FIRST_ARTICLE.sub("", folded)
+
+
+def _languages(name: str) -> list[str]:
+    """A Chinese name and the original after it, or else the one name."""
+    first, _, rest = name.partition(" ")
+    if not (rest and re.search(f"[{HAN}]", first)):
+        return [name]
+    traditional = len(first) == len(rest) and any(one == other for one, other in zip(first, rest, strict=True))
+    return [first, rest] if traditional or _FOREIGN.fullmatch(rest) else [name]
 
 
 def _article_first(found: re.Match[str]) -> str:

@@ -9,7 +9,7 @@ from nextpick.data import limits
 from nextpick.data.files.database import Database, literal
 from nextpick.data.files.opening import open_tables
 from nextpick.data.files.roles import find_roles, wanted_columns
-from nextpick.data.files.table import Column, Table
+from nextpick.data.files.table import SKIPPING, Column, Table, damaged
 from nextpick.data.files.text import Hints
 from nextpick.data.files.times import kind_of, number, quick_time, read_spellings
 from nextpick.data.options import ReadOptions
@@ -18,7 +18,6 @@ from nextpick.errors import InputError, listed
 
 # Beside a session column these mean that nobody was signed in. As items, and as users alone, they are ids.
 NOBODY = "('NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None', '\\N')"
-SKIPPING = "--skip-bad-rows"
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,7 @@ def _copy_parts(database: Database, source: Any, options: ReadOptions) -> tuple[
         limits.EVENTS.check(rows, table.name if len(parts) == 1 else str(source))
         count, message = table.misshapen()
         if count and not options.skip_bad_rows:
-            raise _damaged(message, count)
+            raise damaged(message, count)
         misshapen += count
     return parts, rows, misshapen
 
@@ -168,16 +167,10 @@ def _remove(database: Database, parts: list[Part], removals: list[Removal], skip
         part = [part for part in parts if part.first_row <= row][-1]
         fault = removal.fault.format(database.value(f"SELECT {removal.shown}[:80] FROM events WHERE position = {row}"))
         where = f"{part.table.name}, {part.table.locate(row - part.first_row)}, column {part.roles[removal.role]!r}"
-        raise _damaged(f"{where}: {fault}.", sum(count for *_, count in faults))
+        raise damaged(f"{where}: {fault}.", sum(count for *_, count in faults))
     removed = {SKIPPING: 0}
     for at, count, _ in found:
         removed[removals[at].step] = removed.get(removals[at].step, 0) + count
     if found:
         database.run(f"DELETE FROM events WHERE {verdict} NOT NULL")
     return removed
-
-
-def _damaged(message: str, count: int) -> InputError:
-    if count == 1:
-        return InputError(f"{message} Mend the row, or pass {SKIPPING} to go on without it.")
-    return InputError(f"{message} {count:,} rows are damaged. Mend them, or pass {SKIPPING} to go on without them.")

@@ -10,7 +10,7 @@ from nextpick.data.catalogue import LIST_FIELDS, SEPARATOR, Catalogue
 from nextpick.data.files.database import Database
 from nextpick.data.files.names import CATALOGUE_NAMES, OUTSIDE_IDS, named
 from nextpick.data.files.opening import open_tables
-from nextpick.data.files.table import Table
+from nextpick.data.files.table import Table, damaged
 from nextpick.data.files.text import Hints
 from nextpick.data.files.times import kind_of
 from nextpick.data.id_map import outside_id
@@ -40,7 +40,7 @@ def _catalogue(table: Table, options: ReadOptions) -> Catalogue:
     )
     count, message = table.misshapen()
     if count and not options.skip_bad_rows:
-        raise InputError(f"{message} Mend the row, or pass --skip-bad-rows to go on without it.")
+        raise damaged(message, count)
     fetched = table.database.connection.execute(
         "SELECT * EXCLUDE position FROM catalogue ORDER BY position"
     ).fetchnumpy()
@@ -49,7 +49,7 @@ def _catalogue(table: Table, options: ReadOptions) -> Catalogue:
     def refuse(row: int, role: str, fault: str) -> None:
         if not options.skip_bad_rows:
             where = f"{table.name}, {table.locate(row)}, column {roles[role]!r}"
-            raise InputError(f"{where}: {fault}. Mend the row, or pass --skip-bad-rows to go on without it.")
+            raise damaged(f"{where}: {fault}.")
 
     ids = cells.pop("item")
     if None in ids:

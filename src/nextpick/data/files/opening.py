@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import json
 import os
 import re
 import shutil
@@ -14,7 +15,7 @@ import duckdb
 
 from nextpick.data.files.database import Database, first_line, identifier, literal
 from nextpick.data.files.names import EVENT_NAMES, TIME_NAMES, named
-from nextpick.data.files.table import Column, Table, distinct
+from nextpick.data.files.table import Column, Table, damaged, distinct
 from nextpick.data.files.text import OPENERS, Hints, open_spreadsheet, open_text, opened
 from nextpick.errors import InputError
 
@@ -39,9 +40,10 @@ def open_tables(database: Database, source: Any, hints: Hints, *, unnest: bool) 
             else:
                 table = (open_spreadsheet if suffix in SPREADSHEETS else open_text)(database, path, hints)
         except duckdb.Error as error:
+            if suffix in JSON and suffix != ".json":
+                _refuse_broken_line(path, hints.encoding)
             cause = re.sub(r' in file ".*?"|^\w[\w ]* Error: ', "", first_line(error))
-            remedy = "Mend the line, or pass --skip-bad-rows." if suffix in JSON else "Save it again."
-            raise InputError(f"Cannot read {path}: {cause}. {remedy}") from error
+            raise InputError(f"Cannot read {path}: {cause}. Save it again.") from error
         yield table
 
 
@@ -80,12 +82,24 @@ def _json_rows(database: Database, path: Path, hints: Hints) -> str:
     copy = database.spare_path()
     with opened(path, hints.encoding) as file, copy.open("w", encoding="utf-8") as out:
         shutil.copyfileobj(file, out, 1 << 20)
+    if copy.stat().st_size < len('{"a":1}'):
+        raise InputError(f"{path} is empty. Export it again.")
     form = "auto" if ".json" in map(str.lower, path.suffixes) else "newline_delimited"
     reader = f"read_json({literal(copy)}, format = '{form}', hive_partitioning = false"
     reader += ", ignore_errors = true" if hints.skip_bad_rows and form != "auto" else ""
     found = database.connection.sql(f"FROM {reader}, sample_size = -1, map_inference_threshold = -1)")
     types = ", ".join(f"{literal(n)}: {literal(_as_text(t))}" for n, t in zip(found.columns, found.types, strict=True))
     return f"{reader}, columns = {{{types}}})"
+
+
+def _refuse_broken_line(path: Path, encoding: str) -> None:
+    """DuckDB's own message can be a line off."""
+    with opened(path, encoding) as lines:
+        for number, line in enumerate(lines, 1):
+            try:
+                json.loads(line.strip() or "{}")
+            except ValueError:
+                raise damaged(f"{path}, row {number}: this is not one JSON record: {line.strip()[:80]!r}.") from None
 
 
 def _as_text(kind: Any) -> str:
@@ -99,7 +113,8 @@ def _as_text(kind: Any) -> str:
 def _typed_table(database: Database, name: str, rows: str, hints: Hints, unnest: bool) -> Table:
     relation = database.connection.sql(f"FROM {rows}")
     kinds: dict[str, Any] = dict(zip(relation.columns, relation.types, strict=True))
-    if unnest and (lists := _event_lists(kinds, hints)):
+    lists = _event_lists(kinds, hints) if unnest else []
+    if lists:
         entries = ", ".join(f"unnest({identifier(column)}) AS {identifier(column)}" for column in lists)
         rows = f"(SELECT * REPLACE ({entries}) FROM {rows})"
         kinds |= {column: kinds[column].children[0][1] for column in lists}
@@ -112,7 +127,9 @@ def _typed_table(database: Database, name: str, rows: str, hints: Hints, unnest:
             columns.append(Column(".".join(identifier(part) for part in (label, field) if part is not None), str(leaf)))
     if hints.names and all(label.isdigit() for label in labels):  # a frame that was read without a header
         labels = [*hints.names, *labels[len(hints.names) :]][: len(labels)]
-    return Table(database, name, rows, dict(zip(distinct(labels), columns, strict=True)))
+    return Table(
+        database, name, rows, dict(zip(distinct(labels), columns, strict=True)), unit="event" if lists else "row"
+    )
 
 
 def _event_lists(kinds: dict[str, Any], hints: Hints) -> list[str]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-
 from nextpick.data.files.names import CATALOGUE_NAMES, EVENT_NAMES, STEP_NAMES, TIME_LIKE, TIME_NAMES, named, simplified
 from nextpick.data.files.table import NO_COLUMN, Table
 from nextpick.data.files.times import kind_of
@@ -65,23 +63,26 @@ def _check(table: Table, roles: dict[str, str], options: ReadOptions) -> None:
 
 def _time_columns(table: Table, free: list[str]) -> list[str]:
     usual = named(free, TIME_NAMES)
-    by_kind = defaultdict(list)
-    for column in dict.fromkeys([*usual, *(column for column in free if TIME_LIKE.fullmatch(simplified(column)))]):
-        kind = kind_of(table.sample[column])
-        if column in usual or kind not in ("count", "other"):
-            by_kind[{"epoch": "moment", "serial": "date"}.get(kind, kind)].append(column)
-    moments, dates = by_kind["moment"], by_kind["date"]
-    candidates = dates if dates and (by_kind["clock"] or not moments) else moments
-    if not candidates:
-        return usual[:1]
-    if len(candidates) > 1 and candidates[0] not in usual:
+    likely = [column for column in free if TIME_LIKE.fullmatch(simplified(column))]
+    kinds = {column: kind_of(table.sample[column]) for column in (*usual, *likely)}
+    moments = [column for column, kind in kinds.items() if kind in ("epoch", "moment")]
+    dates = [
+        c for c, kind in kinds.items() if kind == "date" or (kind == "serial" and (c in usual or "date" in c.lower()))
+    ]
+    # order_time goes with order_date, while watch_time is a duration.
+    partners = [simplified(date).replace("date", "time").replace("日期", "时间") for date in dates]
+    clocks = [c for c, kind in kinds.items() if kind == "clock" and (c in usual or simplified(c) in partners)]
+    if moments and moments[0] in usual:
+        return moments[:1]
+    if len(candidates := dates + moments) > 1 and (moments or dates[0] not in usual):
         raise InputError(
             f"{table.name} has several time columns: {', '.join(candidates)}. "
             "Name the time of the event with --time-col."
         )
-    steps = [column for column in named(free, STEP_NAMES) if kind_of(table.sample[column]) != "other"]
-    finer = [*by_kind["clock"], *by_kind["count"], *steps] if candidates is dates else []
-    return [candidates[0], *finer[:1]]
+    if not dates:
+        return moments or usual[:1]
+    numbers = [c for c in named(free, TIME_NAMES + STEP_NAMES) if kind_of(table.sample[c]) in ("count", "serial")]
+    return [dates[0], *[column for column in clocks + numbers if column != dates[0]][:1]]
 
 
 def _time_roles(table: Table, times: list[str]) -> dict[str, str]:

@@ -15,6 +15,7 @@ from nextpick.errors import InputError, listed
 
 SAMPLE_ROWS = 1000
 NO_COLUMN = "none"
+SKIPPING = "--skip-bad-rows"
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Table:
     rows: str  # what follows FROM
     columns: dict[str, Column]
     has_header: bool = True
+    unit: str = "row"  # what messages count
 
     @cached_property
     def sample(self) -> dict[str, list[str]]:
@@ -75,7 +77,7 @@ class Table:
 
     def locate(self, row: int) -> str:
         """Where the user finds a row, given its index among those copied."""
-        return f"row {row + 1}"
+        return f"{self.unit} {row + 1}"
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -83,6 +85,12 @@ class Table:
             yield
         except (duckdb.InvalidInputException, duckdb.ConversionException, duckdb.NotImplementedException) as error:
             raise InputError(f"Cannot read {self.name}: {first_line(error)}. Save it again.") from error
+
+
+def damaged(message: str, count: int = 1) -> InputError:
+    if count == 1:
+        return InputError(f"{message} Mend the row, or pass {SKIPPING} to go on without it.")
+    return InputError(f"{message} {count:,} rows are damaged. Mend them, or pass {SKIPPING} to go on without them.")
 
 
 def distinct(names: Sequence[str]) -> list[str]:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from nextpick.data.files.database import Database, literal
-from nextpick.data.files.layout import Layout, find_layout, records
+from nextpick.data.files.layout import LONGEST_ROW, Dialect, find_layout, is_blank
 from nextpick.data.files.table import Column, Table, distinct
 from nextpick.errors import InputError
 
@@ -52,7 +52,7 @@ def opened(path: Path, encoding: str) -> Iterator[TextIO]:
 @dataclass
 class TextTable(Table):
     body: Path = field(kw_only=True)
-    layout: Layout = field(kw_only=True)
+    dialect: Dialect = field(kw_only=True)
 
     def _rows_to_copy(self) -> str:
         self.database.run("DROP TABLE IF EXISTS reject_errors; DROP TABLE IF EXISTS reject_scans")
@@ -60,24 +60,28 @@ class TextTable(Table):
         return f"{self.rows.replace('ignore_errors', 'store_rejects')} WHERE {filled}"
 
     def misshapen(self) -> tuple[int, str]:
-        blank = literal(" \t\n" + self.layout.separator)
+        blank = literal(" \t\n" + self.dialect.separator)
         faults = f"FROM reject_errors WHERE trim(csv_line, {blank}) <> ''"
         count = self.database.value(f"SELECT count(DISTINCT line) {faults}")
         if not count:
             return 0, ""
         line, fault, text = self.database.run(f"SELECT line, error_type, csv_line {faults} ORDER BY line LIMIT 1")[0]
-        cells, names = next(records([text.strip("\n")], self.layout.separator))[1], list(self.columns)
+        cells, names = next(self.dialect.split([text.strip("\n")[:LONGEST_ROW]])), list(self.columns)
         if fault == "MISSING COLUMNS" and len(cells) < len(names):
             problem = f"the row ends before the column {names[len(cells)]!r}"
         elif fault == "TOO MANY COLUMNS":
             problem = f"the row goes on after the last column, {names[-1]!r} (quote values that hold the separator)"
+        elif fault.startswith("LINE SIZE"):
+            problem = f"the row is longer than the limit of {LONGEST_ROW:,} bytes, or a quote is never closed"
         else:
             problem = "a quote is out of place or never closed"
         return count, f"{self.name}, row {line}: {problem}: {text.strip()[:80]!r}."
 
     def locate(self, row: int) -> str:
+        """Rows are numbered as a spreadsheet shows them."""
         with self.body.open(encoding="utf-8") as lines:
-            return f"row {next(islice(records(lines, self.layout.separator), row, None))[0]}"
+            numbers = (number for number, cells in enumerate(self.dialect.split(lines), 1) if not is_blank(cells))
+            return f"row {next(islice(numbers, row, None), row + 1)}"
 
 
 def open_text(database: Database, path: Path, hints: Hints) -> Table:
@@ -115,7 +119,7 @@ def _text_table(database: Database, name: str, file: TextIO, hints: Hints) -> Ta
     layout = find_layout(head, hints.wanted)
     if layout is None:
         raise InputError(f"{name} is empty. Export it again.")
-    names, above = layout.header or [""] * layout.width, layout.lines_above
+    names, above, dialect = layout.header or [""] * layout.width, layout.lines_above, layout.dialect
     if hints.names:
         if len(hints.names) > layout.width:
             raise InputError(f"{len(hints.names)} column names were given, but {name} has {layout.width} columns.")
@@ -130,7 +134,7 @@ def _text_table(database: Database, name: str, file: TextIO, hints: Hints) -> Ta
     columns = {label: Column(f"c{at}") for at, label in enumerate(distinct(names))}
     types = ", ".join(f"{column.sql}: 'VARCHAR'" for column in columns.values())
     rows = f"""read_csv({literal(body)}, auto_detect = false, header = false, columns = {{{types}}}, comment = '',
-        delim = {literal(layout.separator)}, quote = {literal(layout.quote)}, escape = {literal(layout.quote)},
+        delim = {literal(dialect.separator)}, quote = {literal(dialect.quote)}, escape = {literal(dialect.quote)},
         new_line = '\\n', hive_partitioning = false, ignore_errors = true,
         null_padding = {hints.pad_short_rows}, parallel = {not hints.pad_short_rows})"""
-    return TextTable(database, name, rows, columns, bool(layout.header or hints.names), body=body, layout=layout)
+    return TextTable(database, name, rows, columns, bool(layout.header or hints.names), body=body, dialect=dialect)

@@ -38,7 +38,7 @@ _PLAIN_DATES = ("%Y/%m/%d", "%Y%m%d", *(
     f"{weekday}{date.replace('%b', month)}"
     for weekday in ("", "%a ", "%A ") for date in ("%d %b %Y", "%b %d %Y") for month in ("%b", "%B")
 ), "%d/%b/%y", "%d/%b/%Y")  # fmt: skip
-_ODD_FORMS = ("%Y%m%d%H%M%S", "%Y%m%d%H%M", "%Y%m%d %H%M%S", "%a %b %d %H:%M:%S %Y")
+_ODD_FORMS = ("%Y%m%d%H%M%S", "%Y%m%d%H%M", "%a %b %d %H:%M:%S %Y")
 _ORDERS = {DAY_FIRST: ("%d/%m/%y", "%d/%m/%Y"), MONTH_FIRST: ("%m/%d/%y", "%m/%d/%Y")}  # %Y would read 24 as 0024
 _OFFSET = r"^(.*:\d\d(?:\.\d+)?(?: ?[AP]M)?) ?(?:(Z|UTC|GMT)|(?:UTC|GMT)?([-+]\d\d):?(\d\d)?)( \d{4})?$"
 
@@ -124,7 +124,8 @@ _TIDYING = (  # fewer spellings, so fewer formats
     (r"^(\d+)[-./年] ?(\w+)[-./月] ?(\d+)[日.]?", r"\1/\2/\3 "),
     (r"(\d)(ST|ND|RD|TH)\b", r"\1"),
     (r"(:\d\d),(\d)", r"\1.\2"),
-    (r"(\d{8})T| T(\d)|,| AT ", r"\1 \2"),
+    (r"^(\d{8})[T ](\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4"),
+    (r" [T:](\d)|,| AT ", r" \1"),
     (r"\s+", " "),
 )
 
