@@ -136,7 +136,9 @@ class Catalogue:
             if len(candidates) == 1:
                 return candidates[0]
         # A part of a title is a guess, and an unknown id such as 13 must not become Apollo 13.
-        candidates = exact or ([] if text.isdigit() or len(text) < 4 else self._search(text, 10, ("\n{} ", " {} ")))
+        candidates = exact or (
+            [] if text.isdigit() or len(text) < 4 else self._search(text, 10, ("\n{} ", " {} ", " {}\n"))
+        )
         if not candidates:
             return None
         choices = "".join(f"\n  {id_}  {self.title(id_)}" for id_ in candidates)

@@ -46,7 +46,9 @@ def write_table(frames: pl.DataFrame | Iterable[pl.DataFrame], path: str | Path,
 
 def with_iso_times(frame: pl.DataFrame) -> pl.DataFrame:
     """Times in UTC as ISO 8601 text, with a fraction only where there is one."""
-    return frame.with_columns(pl.selectors.datetime(time_zone="UTC").dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ"))
+    return frame.with_columns(
+        pl.selectors.datetime(time_zone="UTC").dt.replace_time_zone(None).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
+    )
 
 
 def _write(frames: Iterator[pl.DataFrame], file: BinaryIO, suffix: str, verbatim: bool) -> None:

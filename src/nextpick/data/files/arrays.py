@@ -9,6 +9,7 @@ import numpy as np
 
 from nextpick.data import limits
 from nextpick.data.files.database import Database
+from nextpick.data.files.table import Column
 from nextpick.data.files.times import number
 from nextpick.data.histories import NO_TIME, Histories
 from nextpick.data.log import Log, owner_numbers, reordered
@@ -83,7 +84,7 @@ def _sorted_events(database: Database, roles: set[str], ids: dict[str, Vocabular
         columns["thinned"] = ("coalesce(lower(thinned) = 'true', false)::TINYINT", np.bool_)
     order = ["owner", *(["times"] if "time" in roles else [])]
     if "step" in roles:  # steps count from the start of a session, so two sessions of one day must not interleave
-        order += [*(["sessions.n"] if "sessions" in columns else []), number("step")]
+        order += [*(["sessions.n"] if "sessions" in columns else []), number(Column("step"))]
     joins = " ".join(f'LEFT JOIN {name} ON "{name.removesuffix("s")}" = {name}.id' for name in present)
     return _fetch(database, columns, f"FROM events {joins} ORDER BY {', '.join(order)}, position")
 

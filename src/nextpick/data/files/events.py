@@ -7,11 +7,12 @@ from typing import Any
 
 from nextpick.data import limits
 from nextpick.data.files.database import Database, literal
+from nextpick.data.files.dates import read_dates
 from nextpick.data.files.opening import open_tables
 from nextpick.data.files.roles import find_roles, wanted_columns
-from nextpick.data.files.table import SKIPPING, Column, Table, damaged
+from nextpick.data.files.table import PREVIOUS, SKIPPING, Column, Table, damaged
 from nextpick.data.files.text import Hints
-from nextpick.data.files.times import kind_of, number, quick_time, read_spellings
+from nextpick.data.files.times import kind_of, number, quick_time
 from nextpick.data.options import ReadOptions
 from nextpick.data.report import Report
 from nextpick.errors import InputError, listed
@@ -52,7 +53,7 @@ def load_events(database: Database, source: Any, options: ReadOptions) -> tuple[
         roles -= {"time", "clock"}
     if "time" in roles:
         where = f"{name}, column {first.roles['time']!r}"
-        remarks += [read_spellings(database, options.time_format, where) or "", _on_numbers(first, options)]
+        remarks += [read_dates(database, options.time_format, where), _on_numbers(first, options)]
     else:
         remarks.append("There are no times, so each history is in file order.")
     _check_types(database, options)
@@ -84,7 +85,8 @@ def _copy_parts(database: Database, source: Any, options: ReadOptions) -> tuple[
             )
         statement = "INSERT INTO events BY NAME" if parts else "CREATE TABLE events AS"
         parts.append(Part(table, roles, rows))
-        rows += table.copy(statement, _values(table, roles, options), rows)
+        values, steps = _values(table, roles, options)
+        rows += table.copy(statement, values, rows, steps)
         limits.EVENTS.check(rows, table.name if len(parts) == 1 else str(source))
         count, message = table.misshapen()
         if count and not options.skip_bad_rows:
@@ -93,22 +95,22 @@ def _copy_parts(database: Database, source: Any, options: ReadOptions) -> tuple[
     return parts, rows, misshapen
 
 
-def _values(table: Table, roles: dict[str, str], options: ReadOptions) -> dict[str, str]:
-    """SQL for each column of `events`."""
+def _values(table: Table, roles: dict[str, str], options: ReadOptions) -> tuple[dict[str, str], list[str]]:
+    """SQL for each column of `events`, and the steps that lead to the time."""
     values = {role: table.columns[column].text for role, column in roles.items() if role not in ("time", "clock")}
     if "user" in values and "session" in values:
         for role in ("user", "session"):
             values[role] = f"CASE WHEN {values[role]} NOT IN {NOBODY} THEN {values[role]} END"
     if "type" in values:
         values["type"] = f"lower({values['type']})"
-    if "time" in roles:
-        column, kind = table.columns[roles["time"]], kind_of(table.sample[roles["time"]])
-        if "clock" in roles:
-            date = rf"regexp_replace({column.text}, '[ T]00:00:00\S*$', '')"
-            column, kind = Column(f"concat_ws(' ', {date}, {table.columns[roles['clock']].text})"), "moment"
-        values["time"] = quick_time(column, kind, options.time_format)
-        values["written"] = f"CASE WHEN {values['time']} IS NULL THEN {column.text} END"
-    return values
+    if "time" not in roles:
+        return values, []
+    column, kind = table.columns[roles["time"]], kind_of(table.sample[roles["time"]])
+    if "clock" in roles:
+        date = rf"regexp_replace({column.text}, '[ T]00:00:00\S*$', '')"
+        column, kind = Column(f"concat_ws(' ', {date}, {table.columns[roles['clock']].text})"), "moment"
+    values |= {"time": PREVIOUS, "written": f"CASE WHEN {PREVIOUS} IS NULL THEN {column.text} END"}
+    return values, quick_time(column, kind, options.time_format)
 
 
 def _on_numbers(part: Part, options: ReadOptions) -> str:
@@ -147,10 +149,10 @@ def _removals(database: Database, part: Part, roles: set[str], options: ReadOpti
             blank += f" AND source IN ({', '.join(['NULL', *(literal(name) for (name,) in timed)])})"
         removals.append(Removal(blank, role="time", fault="the time is blank"))
     for role in {"step", "rating"} & roles:
-        unread = f"{role} NOT IN {NOBODY} AND {number(role)} IS NULL"
+        unread = f"{role} NOT IN {NOBODY} AND {number(Column(role))} IS NULL"
         removals.append(Removal(unread, role=role, fault="{!r} is not a number", shown=role))
     if options.min_rating is not None:
-        enough = f"{number('rating')} BETWEEN {options.min_rating} AND 1e308"
+        enough = f"{number(Column('rating'))} BETWEEN {options.min_rating} AND 1e308"
         removals.append(Removal(f"NOT coalesce({enough}, false)", "--min-rating"))
     return removals
 

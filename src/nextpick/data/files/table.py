@@ -15,6 +15,7 @@ from nextpick.errors import InputError, listed
 
 SAMPLE_ROWS = 1000
 NO_COLUMN = "none"
+PREVIOUS = "nextpick_step"
 SKIPPING = "--skip-bad-rows"
 
 
@@ -28,7 +29,7 @@ class Column:
         """The values as text without padding, and NULL for a blank."""
         if self.type in ("DOUBLE", "FLOAT"):  # pandas turns whole ids into floats when one is missing
             return f"nullif(regexp_replace({self.sql}::VARCHAR, '\\.0$', ''), 'nan')"
-        return f"nullif(trim({self.sql}::VARCHAR), '')"
+        return f"nullif(trim({self.sql}), '')" if self.type == "VARCHAR" else f"{self.sql}::VARCHAR"
 
 
 @dataclass
@@ -60,13 +61,19 @@ class Table:
             return f"It has {len(self.columns)} columns and no header: name them with --columns."
         return f"Its columns are: {listed(self.columns, 30)}."
 
-    def copy(self, statement: str, values: dict[str, str], first: int = 0) -> int:
-        """Run `statement SELECT values, position` over the rows that are not blank, and count them."""
+    def copy(self, statement: str, values: dict[str, str], first: int = 0, steps: Sequence[str] = ()) -> int:
+        """Run `statement SELECT values, position` over the rows that are not blank, and count them.
+
+        `steps` compute the column PREVIOUS, each from the last, for `values` to use.
+        """
+        rows = f"(SELECT *, NULL AS {PREVIOUS} FROM {self._rows_to_copy()})"
+        for step in steps:
+            rows = f"(SELECT * REPLACE ({step} AS {PREVIOUS}) FROM {rows})"
         select = ", ".join(f'{sql} AS "{name}"' for name, sql in values.items())
         # rowid would be quicker, but DuckDB 2.0 was seen to store the batches of a parallel copy out of order.
         position = f"(row_number() OVER () + {first - 1})::UINTEGER AS position"
         with self.blamed():
-            return self.database.value(f"{statement} SELECT {select}, {position} FROM {self._rows_to_copy()}")
+            return self.database.value(f"{statement} SELECT {select}, {position} FROM {rows}")
 
     def _rows_to_copy(self) -> str:
         return self.rows

@@ -56,7 +56,8 @@ class TextTable(Table):
 
     def _rows_to_copy(self) -> str:
         self.database.run("DROP TABLE IF EXISTS reject_errors; DROP TABLE IF EXISTS reject_scans")
-        filled = f"coalesce({', '.join(column.text for column in self.columns.values())}) IS NOT NULL"
+        cells = ", ".join(column.sql for column in self.columns.values())
+        filled = f"if(c0 BETWEEN '0' AND 'z', true, trim(concat({cells})) <> '')"  # the usual row is told quickly
         return f"{self.rows.replace('ignore_errors', 'store_rejects')} WHERE {filled}"
 
     def misshapen(self) -> tuple[int, str]:

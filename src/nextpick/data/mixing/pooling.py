@@ -15,6 +15,8 @@ from nextpick.data.report import Report
 from nextpick.data.stacking import stacked
 from nextpick.data.vocabulary import Vocabulary
 
+BySourceId = dict[str, dict[str, str]]  # source: its own id: a value
+
 
 @dataclass(frozen=True)
 class Source:
@@ -29,53 +31,63 @@ class Source:
 
 def pool(sources: list[Source]) -> Log:
     limits.EVENTS.check(sum(source.log.histories.n_events for source in sources), "The mix")
-    id_map = _match_items(sources)
-    logs = [_renamed(source, id_map) for source in sources]
-    mix = stacked(logs, items=Vocabulary(sorted({id_ for log in logs for id_ in log.items})))
+    items, rules = _match_items(sources)
+    logs = [_renamed(source, items[source.name]) for source in sources]
+    mix = stacked(logs, items=Vocabulary(sorted(dict.fromkeys(id_ for log in logs for id_ in log.items))))
     limits.ITEMS.check(len(mix.items), "The mix")
-    return replace(mix, catalogue=_pooled_catalogue(sources, id_map), id_map=id_map, report=_report(sources, logs, mix))
+    columns = {
+        "source": [name for name, own in items.items() for _ in own],
+        "source_item": [id_ for own in items.values() for id_ in own],
+        "item": [item for own in items.values() for item in own.values()],
+        "rule": [rules[name].get(id_, "unmatched") for name, own in items.items() for id_ in own],
+    }
+    id_map = IdMap(columns, {source.name: source.id_kind for source in sources if source.id_kind})
+    return replace(mix, catalogue=_pooled_catalogue(sources, items), id_map=id_map, report=_report(sources, logs, mix))
 
 
-def _match_items(sources: list[Source]) -> IdMap:
-    """An item takes the id of its first record. Catalogued items count too, so ids hold still as the logs grow."""
+def _match_items(sources: list[Source]) -> tuple[BySourceId, BySourceId]:
+    """The item that each id becomes, and the rule that joined it to another.
+
+    An item is named after its first source. Catalogued items count too, so that names hold still as the logs grow.
+    """
+    all_share_ids = sources[0].id_kind and len({source.id_kind for source in sources}) == 1
+    items: BySourceId = {}
     records: list[Record] = []
     for source in sources:
-        ids = source.catalogue.ids.extended(source.log.items)
-        records += records_of(source.name, ids, source.catalogue, source.id_kind)
+        ids, prefix = source.catalogue.ids.extended(source.log.items), "" if all_share_ids else f"{source.name}:"
+        items[source.name] = {id_: prefix + id_ for id_ in ids}
+        records += records_of(
+            source.name, ids if source.id_kind else source.catalogue.ids, source.catalogue, source.id_kind
+        )
     match(records)
-    kinds = {source.name: source.id_kind for source in sources if source.id_kind}
-    all_share_ids = len(kinds) == len(sources) and len(set(kinds.values())) == 1
-    items: dict[Record, str] = {}
+    rules: BySourceId = {name: {} for name in items}
+    names: dict[Record, str] = {}
     for record in records:
-        items.setdefault(record.group[0], record.id if all_share_ids else f"{record.source}:{record.id}")
-    columns = {
-        "source": [record.source for record in records],
-        "source_item": [record.id for record in records],
-        "item": [items[record.group[0]] for record in records],
-        "rule": [record.rule or "unmatched" for record in records],
-    }
-    return IdMap(columns, kinds)
+        if record.rule:
+            own = items[record.source]
+            own[record.id] = names.setdefault(record.group[0], own[record.id])
+            rules[record.source][record.id] = record.rule
+    return items, rules
 
 
-def _renamed(source: Source, id_map: IdMap) -> Log:
+def _renamed(source: Source, items: dict[str, str]) -> Log:
     log, prefix = source.log, f"{source.name}:"
-    histories = replace(log.histories, sources=np.zeros(len(log.histories), dtype=np.int16))
     return replace(
         log,
-        histories=histories,
-        items=Vocabulary(id_map.item(prefix + id_) for id_ in log.items),
-        users=Vocabulary(prefix + id_ for id_ in log.users),
-        sessions=Vocabulary(prefix + id_ for id_ in log.sessions),
+        histories=replace(log.histories, sources=np.zeros(len(log.histories), dtype=np.int16)),
+        items=Vocabulary([items[id_] for id_ in log.items]),
+        users=Vocabulary([prefix + id_ for id_ in log.users]),
+        sessions=Vocabulary([prefix + id_ for id_ in log.sessions]),
         sources=Vocabulary([source.name]),
     )
 
 
-def _pooled_catalogue(sources: list[Source], id_map: IdMap) -> Catalogue | None:
+def _pooled_catalogue(sources: list[Source], items: BySourceId) -> Catalogue | None:
     """The first source's title stands. The other titles become aliases, so that any of them finds the item."""
     catalogued = [source for source in sources if len(source.catalogue)]
     if not catalogued:
         return None
-    ids = [id_map.item(f"{source.name}:{id_}") for source in catalogued for id_ in source.catalogue.ids]
+    ids = [items[source.name][id_] for source in catalogued for id_ in source.catalogue.ids]
     names = dict.fromkeys(name for source in catalogued for name in source.catalogue.columns)
     columns = {
         name: [cell for source in catalogued for cell in source.catalogue.column(name)] for name in (*names, "aliases")
