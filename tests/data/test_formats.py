@@ -123,3 +123,10 @@ def test_options_name_the_columns(write):
     assert log.notes == ["Columns: user = who, item = what, time = then."]
     log = read_events(write("a,x,s1\nb,y,s1\n"), columns="item,colour,session")
     assert sequences(log) == {"s1": "a b"}
+
+
+def test_ids_that_look_mistaken_stay_as_written_with_a_note(write):
+    log = read_events(write("user,item,time\nNA,7.0,1700000000\n"))
+    assert sequences(log) == {"NA": "7.0"}
+    assert "which is another id than '7'" in log.notes[1]
+    assert "'NA' counts as one user" in log.notes[2]

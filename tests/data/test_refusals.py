@@ -51,6 +51,7 @@ def test_a_damaged_json_line(write):
         ("log.csv", "user,thing\n1,2\n", {}, "no item column. Its columns are: user, thing.*--item-col"),
         ("log.csv", "item,time\n1,2\n", {}, "no user or session column"),
         ("log.csv", "ann,apple\nbo,pear\n", {}, "no header.*--columns"),
+        ("log.csv", "user,item,month,day\n1,2,3,4\n", {}, "the day and the month in separate columns"),
         ("log.csv", "user,item\n1,2\n", {"time_col": "when"}, "no column 'when' for --time-col"),
         ("log.csv", "user,item\n1,2\n", {"session_gap": "1h"}, "--session-gap needs times"),
         ("log.csv", "user,item\n1,2\n", {"min_rating": 3}, "--min-rating needs a rating column"),

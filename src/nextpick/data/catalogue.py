@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -96,7 +97,7 @@ class Catalogue:
             raise InputError("The catalogue has no categories. Give one with a column named category or genres.")
         ids = []
         for name in names:
-            found = [ids for known, ids in self._members.items() if known.casefold() == name.strip().casefold()]
+            found = [ids for known, ids in self._members.items() if _caseless(known) == _caseless(name)]
             if not found:
                 raise InputError(f"Unknown category {name!r}. The catalogue has: {listed(self.category_names, 40)}.")
             ids += [id_ for members in found for id_ in members]
@@ -159,3 +160,7 @@ class Catalogue:
 
 def _values(cell: str | None) -> list[str]:
     return cell.split(SEPARATOR) if cell else []
+
+
+def _caseless(category: str) -> str:
+    return unicodedata.normalize("NFKC", category).strip().casefold()

@@ -25,6 +25,8 @@ CLEAR_MOMENTS = ("%Y%m%d%H%M%S", "%Y%m%d%H%M", "%a %b %d %H:%M:%S %Y")
 TIDYING = (  # fewer spellings need fewer formats
     (r"^(\d+)[-./年] ?(\w+)[-./月] ?(\d+)[日.]?", r"\1/\2/\3 "),
     (r"(\d)(ST|ND|RD|TH)\b", r"\1"),
+    (r"上午 ?([\d:]+)", r"\1 AM"),
+    (r"下午 ?([\d:]+)", r"\1 PM"),
     (r"(:\d\d),(\d)", r"\1.\2"),
     (r"^(\d{8})[T ](\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4"),
     (r" [T:](\d)|,| AT ", r" \1"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +19,8 @@ from nextpick.data.report import Report
 from nextpick.errors import InputError, listed
 
 # Beside a session column these mean that nobody was signed in. As items, and as users alone, they are ids.
-NOBODY = "('NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None', '\\N')"
+NOBODY = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N")
+IS_GIVEN = f"NOT IN ({', '.join(map(literal, NOBODY))})"
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ def load_events(database: Database, source: Any, options: ReadOptions) -> tuple[
         remarks += [read_dates(database, options.time_format, where), _on_numbers(first, options)]
     else:
         remarks.append("There are no times, so each history is in file order.")
+    remarks += _on_ids(first)
     _check_types(database, options)
     removed = _remove(database, parts, _removals(database, first, roles, options), options.skip_bad_rows)
     removed[SKIPPING] += misshapen
@@ -100,7 +103,7 @@ def _values(table: Table, roles: dict[str, str], options: ReadOptions) -> tuple[
     values = {role: table.columns[column].text for role, column in roles.items() if role not in ("time", "clock")}
     if "user" in values and "session" in values:
         for role in ("user", "session"):
-            values[role] = f"CASE WHEN {values[role]} NOT IN {NOBODY} THEN {values[role]} END"
+            values[role] = f"CASE WHEN {values[role]} {IS_GIVEN} THEN {values[role]} END"
     if "type" in values:
         values["type"] = f"lower({values['type']})"
     if "time" not in roles:
@@ -114,9 +117,24 @@ def _values(table: Table, roles: dict[str, str], options: ReadOptions) -> tuple[
 
 
 def _on_numbers(part: Part, options: ReadOptions) -> str:
-    guesses = {"count": "seconds", "serial": "a spreadsheet's days"}
-    guess = None if options.time_format else guesses.get(kind_of(part.table.sample[part.roles["time"]]))
+    sample = part.table.sample[part.roles["time"]]
+    if sample and all(re.fullmatch(r"\d[.,]\d{1,6}[eE]\+\d+", value) for value in sample):
+        return f"Times such as {sample[0]} were probably rounded by a spreadsheet. Equal ones are in file order."
+    guess = None if options.time_format else {"count": "seconds", "serial": "a spreadsheet's days"}.get(kind_of(sample))
     return f"Times are small numbers, taken as {guess}; --time-format names another unit." if guess else ""
+
+
+def _on_ids(part: Part) -> list[str]:
+    """Ids stay as written, even where that is probably not what the user meant."""
+    samples = {role: part.table.sample[part.roles[role]] for role in ("user", "item") if role in part.roles}
+    remarks = [
+        f"The {role} ids are written like {ids[0]!r}, which is another id than {ids[0][:-2]!r}."
+        for role, ids in samples.items()
+        if ids and all(id_.endswith(".0") for id_ in ids)
+    ]
+    if "session" not in part.roles and (nobody := set(NOBODY).intersection(samples["user"])):
+        remarks.append(f"{min(nobody)!r} counts as one user. Beside a session column, such rows would be anonymous.")
+    return remarks
 
 
 def _check_types(database: Database, options: ReadOptions) -> None:
@@ -149,7 +167,7 @@ def _removals(database: Database, part: Part, roles: set[str], options: ReadOpti
             blank += f" AND source IN ({', '.join(['NULL', *(literal(name) for (name,) in timed)])})"
         removals.append(Removal(blank, role="time", fault="the time is blank"))
     for role in {"step", "rating"} & roles:
-        unread = f"{role} NOT IN {NOBODY} AND {number(Column(role))} IS NULL"
+        unread = f"{role} {IS_GIVEN} AND {number(Column(role))} IS NULL"
         removals.append(Removal(unread, role=role, fault="{!r} is not a number", shown=role))
     if options.min_rating is not None:
         enough = f"{number(Column('rating'))} BETWEEN {options.min_rating} AND 1e308"

@@ -99,7 +99,8 @@ def _try(lines: list[str], dialect: Dialect, wanted: set[str]) -> tuple[tuple[bo
     while len(header) > width and not header[-1]:
         header.pop()
     last_line = line + sum(name.count("\n") for name in first)
-    convincing = sure and (dialect.separator != " " or len(header) == width)
+    # Split at spaces, any sentence may hold two words that are also column names.
+    convincing = sure and (dialect.separator != " " or (regular and 2 * names_in(first) > width == len(header)))
     return (convincing, regular, width > 1), Layout(dialect, len(header), last_line, header, sure)
 
 

@@ -84,9 +84,10 @@ def _json_rows(database: Database, path: Path, hints: Hints) -> str:
         shutil.copyfileobj(file, out, 1 << 20)
     if copy.stat().st_size < len('{"a":1}'):
         raise InputError(f"{path} is empty. Export it again.")
-    form = "auto" if ".json" in map(str.lower, path.suffixes) else "newline_delimited"
-    reader = f"read_json({literal(copy)}, format = '{form}', hive_partitioning = false"
-    reader += ", ignore_errors = true" if hints.skip_bad_rows and form != "auto" else ""
+    # Only a file with one record per line can lose a damaged record and go on.
+    skipping = hints.skip_bad_rows and ".json" not in map(str.lower, path.suffixes)
+    reader = f"read_json({literal(copy)}, hive_partitioning = false"
+    reader += ", format = 'newline_delimited', ignore_errors = true" if skipping else ""
     found = database.connection.sql(f"FROM {reader}, sample_size = -1, map_inference_threshold = -1)")
     types = ", ".join(f"{literal(n)}: {literal(_as_text(t))}" for n, t in zip(found.columns, found.types, strict=True))
     return f"{reader}, columns = {{{types}}})"

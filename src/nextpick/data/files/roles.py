@@ -9,6 +9,7 @@ from nextpick.data.options import ReadOptions
 from nextpick.errors import InputError
 
 CHOSEN_BY_OPTION = ("user", "item", "session", "type", "rating")
+MOST_RATINGS = 21  # distinct values on a scale, as from 0 to 10 in halves
 
 
 class NoOwnerError(InputError):
@@ -79,6 +80,11 @@ def _time_columns(table: Table, free: list[str]) -> list[str]:
             f"{table.name} has several time columns: {', '.join(candidates)}. "
             "Name the time of the event with --time-col."
         )
+    if not candidates and named(usual, ["day"]) and named(free, ["month"]):
+        raise InputError(
+            f"{table.name} has the day and the month in separate columns. "
+            "Join them into one date, or keep the order of the file with --time-col none."
+        )
     if not dates:
         return moments or usual[:1]
     numbers = [c for c in named(free, TIME_NAMES + STEP_NAMES) if kind_of(table.sample[c]) in ("count", "serial")]
@@ -96,19 +102,26 @@ def _time_roles(table: Table, times: list[str]) -> dict[str, str]:
 
 def _by_position(table: Table) -> tuple[dict[str, str], list[str]]:
     """Without a header, only the usual orders are taken: user, item and perhaps a rating, with a time anywhere."""
-    columns = [column for at, column in enumerate(table.columns) if at < 2 or table.sample[column]]
-    times = [column for column in columns[1:] if kind_of(table.sample[column]) in ("epoch", "date", "moment")]
-    times = times[-1:] if len(columns) > 2 else []
-    others = [column for column in columns if column not in times]
-    sample = {column: table.sample[column] for column in columns}
-    rated = len(others) == 3 and kind_of(sample[others[2]]) == "count" and len(set(sample[others[2]])) <= 21
-    words_only = not any(character.isdigit() for column in columns for character in "".join(sample[column][:1]))
-    message = f"{table.name} has no header that names its columns. Name them in order with --columns, such as"
-    if len(others) > 1 and not times and sum(" " in value for value in sample[others[1]]) > len(sample[others[1]]) / 2:
-        raise NoOwnerError(f"{message} user,item,rating,time. A catalogue goes after --items.")
-    if words_only or not (len(others) == 2 or rated):
-        raise InputError(f"{message} user,item,rating,time. If it has a header, use --user-col and --item-col.")
+    sample = {column: values for at, (column, values) in enumerate(table.sample.items()) if at < 2 or values}
+    message = (
+        f"{table.name} has no header that names its columns. "
+        "Name them in order with --columns, such as user,item,rating,time."
+    )
+    if len(sample) > 1 and _ids_and_titles(*list(sample.values())[:2]):
+        raise NoOwnerError(f"{message} A catalogue goes after --items.")
+    times = [column for column in list(sample)[1:] if kind_of(sample[column]) in ("epoch", "date", "moment")]
+    times = times[-1:] if len(sample) > 2 else []
+    others = [column for column in sample if column not in times]
+    rated = len(others) == 3 and kind_of(sample[others[2]]) == "count" and len(set(sample[others[2]])) <= MOST_RATINGS
+    may_be_header = not any(character.isdigit() for values in sample.values() for character in "".join(values[:1]))
+    if may_be_header or not (len(others) == 2 or rated):
+        raise InputError(f"{message} If it has a header, use --user-col and --item-col.")
     return dict(zip(("user", "item", "rating"), others, strict=False)), times
+
+
+def _ids_and_titles(first: list[str], second: list[str]) -> bool:
+    phrases = sum(" " in value for value in second)
+    return len(set(first)) == len(first) and 2 * phrases > len(second) and kind_of(second) == "other"
 
 
 def _is_prepared_mix(table: Table, roles: dict[str, str]) -> bool:
