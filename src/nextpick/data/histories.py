@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nextpick.data.ragged import offsets_of, run_starts, spans
+from nextpick.data.ragged import ItemLists, chunks, offsets_of, pair_keys, places, run_starts, spans
 
 SECOND = 1_000_000  # times are microseconds since 1970, UTC
 NO_TIME = np.iinfo(np.int64).min  # an event without a time, among events that have one
@@ -61,13 +61,27 @@ class Histories:
         opens[self.starts[self.lengths > 0]] = True
         return opens.nonzero()[0]
 
-    def first_visits(self, among: np.ndarray | None = None) -> np.ndarray:
-        """The events, in order, at which a history first holds an item. `among` masks the events that count."""
-        keys = (self.rows.astype(np.int64) << 32) + self.items
-        if among is None:
-            return np.sort(np.unique(keys, return_index=True)[1])
-        events = among.nonzero()[0]
-        return np.sort(events[np.unique(keys[events], return_index=True)[1]])
+    @cached_property
+    def first_visits(self) -> np.ndarray:
+        """The events, in order, at which a history first holds an item."""
+        found = [np.empty(0, dtype=np.int64)]
+        for part in chunks(len(self), 50_000):  # the sort's temporaries stay small on a large log
+            start, end = self.starts[part][0], self.ends[part][-1]
+            keys = pair_keys(self.rows[start:end], self.items[start:end])
+            found.append(start + np.sort(np.unique(keys, return_index=True)[1]))
+        return np.concatenate(found)
+
+    def newness(self) -> np.ndarray:
+        """Each event's place in time, from 0 (the oldest) to 1, as well as the log can tell."""
+        if self.times is not None:
+            moments = np.sort(self.times[:: max(1, self.n_events // 100_000)])
+            return (moments.searchsorted(self.times, side="right") / len(moments)).astype(np.float32)
+        if self.users is None:  # sessions stand in the order of the file
+            return np.linspace(0, 1, self.n_events, dtype=np.float32)
+        return ((places(self.rows) + 1) / self.lengths[self.rows]).astype(np.float32)
+
+    def trainable(self) -> Histories:
+        return self if self.thinned is None else self.where(~self.thinned)
 
     def where(self, keep: np.ndarray) -> Histories:
         """The events under a mask. Every history keeps its row, even if that leaves it empty."""
@@ -94,6 +108,13 @@ class Prefixes:
     def whole(cls, histories: Histories, new_visit: bool | np.ndarray = False) -> Prefixes:
         return cls(histories, np.arange(len(histories)), histories.ends, np.full(len(histories), new_visit))
 
+    @classmethod
+    def before(cls, histories: Histories, events: np.ndarray) -> Prefixes:
+        """What preceded each of these events."""
+        sessions = histories.session_starts
+        opens = sessions[sessions.searchsorted(events, side="right") - 1] == events
+        return cls(histories, histories.offsets.searchsorted(events, side="right") - 1, events, opens)
+
     def __len__(self) -> int:
         return len(self.rows)
 
@@ -111,6 +132,12 @@ class Prefixes:
     def last(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The newest `count` events of each prefix, as (prefix, event) pairs."""
         return spans(np.maximum(self.starts, self.ends - count), self.ends)
+
+    def seen(self) -> ItemLists:
+        """The distinct items of each prefix, however long it is."""
+        visits = self.histories.first_visits
+        starts, ends = visits.searchsorted(self.starts), visits.searchsorted(self.ends)
+        return ItemLists(offsets_of(ends - starts), self.histories.items[visits[spans(starts, ends)[1]]])
 
     def where(self, keep: np.ndarray) -> Prefixes:
         """The same prefixes over `histories.where(keep)`."""

@@ -1,5 +1,10 @@
 """Rows of unequal length, held as one flat array and offsets."""
 
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
 import numpy as np
 
 
@@ -44,7 +49,56 @@ def places(rows: np.ndarray) -> np.ndarray:
 def best_per_row(rows: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
     """A mask of the `count` heaviest entries of each row. Rows are sorted, and weights are not negative."""
     # A positive float's bits sort as the float does, so one integer sort orders by row, then by weight.
-    order = np.argsort((rows.astype(np.int64) << 32) - weights.astype(np.float32).view(np.int32), kind="stable")
+    order = np.argsort(pair_keys(rows, -weights.astype(np.float32).view(np.int32)), kind="stable")
     best = np.empty(len(rows), dtype=bool)
     best[order] = places(rows) < count
     return best
+
+
+@dataclass(frozen=True, eq=False)
+class ItemLists:
+    """A list of distinct items for each query, with or without weights."""
+
+    offsets: np.ndarray
+    items: np.ndarray
+    weights: np.ndarray | None = None
+
+    @classmethod
+    def from_rows(cls, count: int, rows: np.ndarray, items: np.ndarray, weights: np.ndarray | None = None) -> ItemLists:
+        """From entries that are sorted by row."""
+        return cls(rows.searchsorted(np.arange(count + 1)), items, weights)
+
+    @classmethod
+    def joined(cls, parts: Sequence[ItemLists]) -> ItemLists:
+        weights = [part.weights for part in parts if part.weights is not None]
+        return cls(
+            offsets_of(np.concatenate([part.lengths for part in parts])),
+            np.concatenate([part.items for part in parts]),
+            np.concatenate(weights) if weights else None,
+        )
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, which: slice | np.ndarray) -> ItemLists:
+        starts, ends = self.offsets[:-1][which], self.offsets[1:][which]
+        _, entries = spans(starts, ends)
+        weights = None if self.weights is None else self.weights[entries]
+        return ItemLists(offsets_of(ends - starts), self.items[entries], weights)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    @property
+    def rows(self) -> np.ndarray:
+        return np.arange(len(self)).repeat(self.lengths)
+
+
+def pair_keys(rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """One integer for each (row, item), which sorts by row and then by item."""
+    return (rows.astype(np.int64) << 32) + items
+
+
+def chunks(count: int, size: int) -> Iterator[slice]:
+    return (slice(start, start + size) for start in range(0, count, size))

@@ -1,0 +1,51 @@
+"""The few facts about a log that defaults may depend on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nextpick.data.histories import Histories
+
+RARE_REPEATS = 0.02  # below this share of events, people "hardly ever return to an item"
+
+
+@dataclass(frozen=True)
+class Shape:
+    events: int
+    items: int
+    users: int
+    histories: int
+    sessions: int  # as many as histories, when nobody has several
+    repeat_share: float
+    timed: bool
+
+    @classmethod
+    def of(cls, histories: Histories, n_items: int) -> Shape:
+        sample = histories.take(np.arange(0, len(histories), 1 + histories.n_events // 2_000_000))
+        return cls(
+            events=histories.n_events,
+            items=n_items,
+            users=0 if histories.users is None else int(histories.users.max()) + 1,
+            histories=len(histories),
+            sessions=len(histories.session_starts),
+            repeat_share=1 - len(sample.first_visits) / max(1, sample.n_events),
+            timed=histories.times is not None,
+        )
+
+    @property
+    def mean_length(self) -> float:
+        return self.events / self.histories
+
+    @property
+    def events_per_item(self) -> float:
+        return self.events / self.items
+
+    @property
+    def repeats(self) -> bool:
+        return self.repeat_share >= RARE_REPEATS
+
+    @property
+    def return_visits(self) -> bool:
+        return self.sessions > self.histories

@@ -1,0 +1,72 @@
+"""From histories to a trained scorer: hold a slice out, learn, measure, then learn the slice too."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from nextpick import metrics, models
+from nextpick.data.histories import Histories
+from nextpick.data.shape import Shape
+from nextpick.data.splits import Split, validation_slice
+from nextpick.data.vocabulary import UNKNOWN, Vocabulary
+from nextpick.models.popular import Popular, strangers_scores
+from nextpick.models.scorer import Scorer
+from nextpick.ranking import tie_order
+from nextpick.training.run import Run
+from nextpick.training.validation import Validation
+
+QUALITY_KS = (10, 20)
+QUALITY_QUESTIONS = 10_000
+
+
+@dataclass(frozen=True)
+class Learned:
+    scorer: Scorer
+    quality: dict[str, dict[str, float]]  # on the validation slice: the model, and what it is compared with
+    questions: int
+
+
+def learn(
+    histories: Histories,
+    items: Vocabulary,
+    model: str,
+    settings: Mapping[str, Any],
+    run: Run,
+    hold_out: Callable[[Histories], Split] | None = None,
+) -> Learned:
+    shape = Shape.of(histories, len(items))
+    with seeded(run):
+        scorer = models.build(model, settings, shape)
+        split = hold_out(histories) if hold_out else validation_slice(histories, scorer.config.horizon)
+        older = histories.where(split.training)
+        known = np.bincount(older.items, minlength=len(items)) > 0
+        questions = split.questions.translated(np.where(known, np.arange(len(items), dtype=np.int32), UNKNOWN))
+        strangers = strangers_scores(older, len(items))
+        validation = Validation(questions, not shape.repeats, known, strangers, tie_order(items), run.device)
+
+        baseline = Popular(Popular.Config(), shape)
+        baseline.fit(older, validation, run)
+        scorer.fit(older, validation, run)
+        asked = validation.sample(QUALITY_QUESTIONS)
+        trials = {model: (scorer, asked), "popular": (baseline, asked)} if len(asked) else {}
+        quality = {
+            name: metrics.means(validation.ranks(who, about), about.targets, QUALITY_KS)
+            for name, (who, about) in trials.items()
+        }
+        del older, validation, trials  # their arrays need not outlive this stage on a large log
+        scorer.extend(histories, ~split.training, run)
+    return Learned(scorer, quality, len(asked))
+
+
+@contextmanager
+def seeded(run: Run) -> Iterator[None]:
+    """Seed PyTorch, and give the caller's random state back afterwards."""
+    with torch.random.fork_rng(devices=[torch.cuda.current_device()] if run.device == "cuda" else []):
+        torch.manual_seed(run.seed)
+        yield

@@ -1,0 +1,126 @@
+"""The default: a transformer, transition counts and a repeat signal, weighed on validation data."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+
+from nextpick.data.histories import Histories, Prefixes
+from nextpick.data.ragged import ItemLists, chunks, pair_keys
+from nextpick.data.shape import Shape
+from nextpick.data.splits import Questions
+from nextpick.models.blocks.judge import Contest, Judge
+from nextpick.models.blocks.signals import N_CONTEXT, N_COUNT, N_ITEM, N_REPEAT, Candidates, Signals
+from nextpick.models.neural import Neural
+from nextpick.models.sasrec import SASRec, SASRecConfig
+from nextpick.models.scorer import Scorer, State, nested, part
+from nextpick.ranking import Queries, Ranker
+from nextpick.training.run import Run
+from nextpick.training.validation import Validation
+
+RIVALS = 60  # the network's favourites, which candidates must beat while the judge learns
+PREFIXES_AT_ONCE = 256
+
+
+class BlendConfig(SASRecConfig):
+    pass
+
+
+class Blend(Scorer):
+    """A transformer, counts of what follows what, and a repeat signal, with learned weights. The default."""
+
+    Config = BlendConfig
+
+    def __init__(self, config: BlendConfig, shape: Shape) -> None:
+        super().__init__(config, shape)
+        self.neural = Neural(SASRec(config, shape))
+        self.judge = Judge(N_CONTEXT, 1 + N_ITEM, N_COUNT + N_REPEAT + 2 + N_ITEM + N_CONTEXT)
+
+    def fit(self, histories: Histories, validation: Validation, run: Run) -> None:
+        self.signals = Signals.counted(histories, self.shape.items)
+        self.neural.fit(histories, validation, run, time_share=0.7)
+        self._gather()
+        run.progress("Weighing the parts", 0, "")
+        questions = validation.sample(20_000)
+        questions = questions[np.random.default_rng(run.seed).permutation(len(questions))]
+        ranker, size = validation.ranker(self.neural), min(128, max(1, len(questions) // 40))
+        contests = [self._contest(questions[some], validation, ranker) for some in chunks(len(questions), size)]
+        reserve = run.time_left * 0.7
+        self.judge.fit(contests, lambda: run.time_left < reserve, self.config.x)
+
+    def extend(self, histories: Histories, fresh: np.ndarray, run: Run) -> None:
+        self.signals = Signals.counted(histories, self.shape.items)
+        self.neural.extend(histories, fresh, run)
+        self._gather()
+
+    def _gather(self) -> None:
+        """One table for all that is dense: the network's rows and bias, then the items' features."""
+        of_items = self.signals.of_items - self.signals.of_items.mean(0)
+        self._table = np.concatenate([self.neural.table(), self.neural.bias()[:, None], of_items], 1)
+
+    @torch.inference_mode()
+    def encode(self, prefixes: Prefixes) -> Queries:
+        return Queries.joined([self._encode(prefixes[some]) for some in chunks(max(1, len(prefixes)), PREFIXES_AT_ONCE)])
+
+    def _encode(self, prefixes: Prefixes) -> Queries:
+        queries, context = self.neural.encode(prefixes), self._context(prefixes)
+        found = self.signals.candidates(prefixes, self.shape.repeats)
+        evidence = self._evidence(found, self._dense(queries, found.rows, found.items), context)
+        sparse = self.judge.sparse(torch.from_numpy(evidence)).numpy()
+        weights = self.judge.weights(torch.from_numpy(context)).numpy()
+        vectors = np.concatenate([queries.vectors * weights[:, :1], weights], 1)
+        return Queries(vectors, queries.blank, ItemLists.from_rows(len(prefixes), found.rows, found.items, sparse))
+
+    def _context(self, prefixes: Prefixes) -> np.ndarray:
+        context = self.signals.context(prefixes)
+        context[:, 0] -= np.log1p(self.shape.mean_length)
+        context[:, 3] -= np.log1p(self.shape.events_per_item)
+        return context
+
+    def _dense(self, queries: Queries, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """The network's score of each (query, item), then the item's features."""
+        table = self._table.take(items, 0)
+        dense = table[:, -1 - N_ITEM :]
+        dense[:, 0] += np.einsum("nd,nd->n", table[:, : -1 - N_ITEM], queries.vectors.take(rows, 0))
+        return dense
+
+    def _evidence(self, found: Candidates, dense: np.ndarray, context: np.ndarray) -> np.ndarray:
+        best = np.full(len(context), -np.inf, dtype=np.float32)
+        np.maximum.at(best, found.rows, dense[:, 0])
+        behind = (best[found.rows] - dense[:, 0])[:, None]
+        features = found.features
+        if self.config.x.get("nocounts"):
+            features = features * (np.arange(features.shape[1]) >= N_COUNT).astype("f")
+        return np.concatenate([features, behind / 2 - 1, dense[:, :1] / 4 - 1, dense[:, 1:], context[found.rows]], 1)
+
+    def _contest(self, questions: Questions, validation: Validation, ranker: Ranker) -> Contest:
+        prefixes, seen = questions.prefixes, validation.excluded(questions)
+        queries, context = self.neural.encode(prefixes), self._context(prefixes)
+        found = self.signals.candidates(prefixes, self.shape.repeats)
+        evidence = self._evidence(found, self._dense(queries, found.rows, found.items), context)
+        rivals = ranker.top(queries, RIVALS, seen, validation.known)
+        found_keys = pair_keys(found.rows, found.items)
+        unseen = np.ones(len(found_keys), bool) if seen is None else ~np.isin(found_keys, pair_keys(seen.rows, seen.items))
+        keys = np.union1d(found_keys[unseen], pair_keys(rivals.rows, rivals.items))
+        rows, items = keys >> 32, keys & 0xFFFFFFFF
+        wanted = np.isin(keys, pair_keys(questions.targets.rows, questions.targets.items)) & ~queries.blank[rows]
+        shares = (wanted / questions.targets.lengths[rows]).astype(np.float32)
+        parts = context, rows, self._dense(queries, rows, items).copy(), keys.searchsorted(found_keys[unseen])
+        return Contest(*map(torch.from_numpy, (*parts, evidence[unseen], shares)))
+
+    def table(self) -> np.ndarray:
+        return self._table
+
+    def likeness(self) -> np.ndarray:
+        return self._table[:, : -1 - N_ITEM]
+
+    def state(self) -> State:
+        judge = {name: value.numpy() for name, value in self.judge.state_dict().items()}
+        return nested("neural", self.neural.state()) | nested("signals", self.signals.state) | nested("judge", judge)
+
+    def restore(self, state: State) -> None:
+        self.neural.restore(part("neural", state))
+        self.judge.load_state_dict({name: torch.from_numpy(value) for name, value in part("judge", state).items()})
+        self.signals = Signals(part("signals", state))
+        if len(self.signals.of_items) == self.shape.items:
+            self._gather()

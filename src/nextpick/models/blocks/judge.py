@@ -1,0 +1,77 @@
+"""The small model that weighs `blend`'s parts against each other."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from nextpick.training.optimiser import Adam
+
+HIDDEN = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    """Some questions, each with the items that compete to answer it. Tensors are flat, but for `context`."""
+
+    context: Tensor  # [questions, context features]
+    rows: Tensor
+    dense: Tensor  # the network's score, then the item's own features
+    listed: Tensor  # which entries are candidates, and so get a sparse weight
+    evidence: Tensor  # [candidates, features]
+    wanted: Tensor  # each question's targets share a weight of 1
+
+
+class Judge(nn.Module):
+    """A score has two terms. Untrained, they add up to the network's own score.
+
+    Dense, for every item: the network's score and the item's features, with weights that depend on the context.
+    Sparse, for candidates: a perceptron over all the evidence.
+    """
+
+    def __init__(self, n_context: int, n_dense: int, n_evidence: int) -> None:
+        super().__init__()
+        self.mix = nn.Linear(n_context, n_dense)
+        self.hidden = nn.Linear(n_evidence, HIDDEN)
+        self.out, self.direct = nn.Linear(HIDDEN, 1, bias=False), nn.Linear(n_evidence, 1)
+        for weight in (*self.mix.parameters(), *self.out.parameters(), *self.direct.parameters()):
+            nn.init.zeros_(weight)
+
+    def weights(self, context: Tensor) -> Tensor:
+        weights = self.mix(context) / 4
+        return torch.cat([weights[:, :1].exp(), weights[:, 1:]], 1)
+
+    def sparse(self, evidence: Tensor) -> Tensor:
+        return (self.out(self.hidden(evidence).relu_()) + self.direct(evidence))[:, 0]
+
+    def loss(self, contest: Contest) -> Tensor:
+        scores = (self.weights(contest.context).index_select(0, contest.rows) * contest.dense).sum(1)
+        scores = scores.index_add(0, contest.listed, self.sparse(contest.evidence))
+        count = len(contest.context)
+        peak = scores.new_zeros(count).scatter_reduce(0, contest.rows, scores.detach(), "amax", include_self=False)
+        scores = scores - peak[contest.rows]
+        totals = scores.new_zeros(count).index_add(0, contest.rows, scores.exp())
+        return (contest.wanted * (totals.log().index_select(0, contest.rows) - scores)).sum() / count
+
+    def fit(self, contests: Sequence[Contest], out_of_time: Callable[[], bool], x) -> None:
+        """Learn from four contests in five, and keep the weights that did best on the fifth."""
+        held, taught = contests[::5], [contest for index, contest in enumerate(contests) if index % 5]
+        if not taught:
+            return
+        passes = int(x.get("jp", 12))
+        adam = Adam(self.parameters(), decay=x.get("jwd", 0.05))
+        best, least = {}, torch.inf
+        for done in range(passes + 1):
+            with torch.no_grad():
+                loss = float(sum(self.loss(contest) for contest in held))
+            if loss < least:
+                best, least = {name: value.clone() for name, value in self.state_dict().items()}, loss
+            if done == passes or (done and out_of_time()):
+                break
+            for index in torch.randperm(len(taught)).tolist():
+                self.loss(taught[index]).backward()
+                adam.step(x.get("jlr", 0.01) * (1 - done / passes))
+        self.load_state_dict(best)

@@ -1,0 +1,44 @@
+"""The same list for everyone."""
+
+import numpy as np
+
+from nextpick.data.histories import Histories, Prefixes
+from nextpick.models.scorer import Scorer, State
+from nextpick.ranking import Queries
+from nextpick.training.run import Run
+from nextpick.training.validation import Validation
+
+STRANGERS_HALF_LIFE = 0.1  # as a share of all events
+
+
+class Popular(Scorer):
+    """Items by their number of events. The baseline that every other model must beat."""
+
+    def fit(self, histories: Histories, validation: Validation, run: Run) -> None:
+        self.counts = np.bincount(histories.items, minlength=self.shape.items).astype(np.float32)
+
+    def extend(self, histories: Histories, fresh: np.ndarray, run: Run) -> None:
+        self.counts = np.bincount(histories.items, minlength=self.shape.items).astype(np.float32)
+
+    def encode(self, prefixes: Prefixes) -> Queries:
+        return Queries(np.zeros((len(prefixes), 0), dtype=np.float32), prefixes.lengths == 0)
+
+    def bias(self) -> np.ndarray:
+        return self.counts
+
+    def state(self) -> State:
+        return {"counts": self.counts}
+
+    def restore(self, state: State) -> None:
+        self.counts = state["counts"]
+
+
+def fading(newness: np.ndarray, half_life: float) -> np.ndarray:
+    """A weight for each event that halves with each `half_life` of the log since."""
+    return np.exp2(np.maximum((newness - 1) / half_life, -40))
+
+
+def strangers_scores(histories: Histories, n_items: int) -> np.ndarray:
+    """What to offer someone of whom nothing is known: popular items and, with times, recently popular ones."""
+    weights = None if histories.times is None else fading(histories.newness(), STRANGERS_HALF_LIFE)
+    return np.bincount(histories.items, weights, minlength=n_items).astype(np.float32)

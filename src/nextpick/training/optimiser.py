@@ -1,0 +1,107 @@
+"""AdamW for most weights, row by row for large tables, and Muon for the matrices that a network names.
+
+These use PyTorch's functional kernel: its optimiser classes import its compiler, which takes seconds,
+and its Muon always works in bfloat16, which is slow on processors without it.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+from torch.optim.adamw import adamw
+
+from nextpick.training.hardware import has_bfloat16
+from nextpick.training.network import Network
+
+ROW_WISE_ABOVE = 100_000  # rows; below this, one fused pass over the table is as quick
+BETAS = (0.9, 0.98)
+MUON_MOMENTUM = 0.9
+
+
+class Adam:
+    def __init__(self, weights: Iterable[nn.Parameter], decay: float, x={}) -> None:
+        self.decay, self.x = decay, x
+        self._moments = {w: (torch.zeros_like(w), torch.zeros_like(w), w.new_zeros(())) for w in weights}
+        self._dense_grads: dict[Tensor, Tensor] = {}
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        """Apply the gradients, and clear them."""
+        whole = []
+        for weight, moments in self._moments.items():
+            grad, weight.grad = weight.grad, None
+            if grad is not None and grad.is_sparse and weight.is_cpu and len(weight) > ROW_WISE_ABOVE:
+                self._update_rows(weight, grad, rate)
+            elif grad is not None:
+                whole.append((weight, self._densified(weight, grad), *moments))
+        self._adamw(whole, rate)
+
+    def _densified(self, weight: Tensor, grad: Tensor) -> Tensor:
+        if not grad.is_sparse:
+            return grad.contiguous()
+        if weight not in self._dense_grads:
+            self._dense_grads[weight] = torch.empty_like(weight)
+        return self._dense_grads[weight].zero_().index_add_(0, grad._indices()[0], grad._values())
+
+    def _update_rows(self, weight: nn.Parameter, grad: Tensor, rate: float) -> None:
+        rows, slots = grad._indices()[0].unique(return_inverse=True)
+        summed = weight.new_zeros(len(rows), weight.shape[1]).index_add_(0, slots, grad._values())
+        mean, square, steps = self._moments[weight]
+        parts = [table.index_select(0, rows) for table in (weight, mean, square)]
+        self._adamw([(parts[0], summed, parts[1], parts[2], steps)], rate)
+        for table, part in zip((weight, mean, square), parts, strict=True):
+            table.index_copy_(0, rows, part)
+
+    def _adamw(self, entries: list[tuple[Tensor, Tensor, Tensor, Tensor, Tensor]], rate: float) -> None:
+        if entries:
+            weights, grads, means, squares, steps = map(list, zip(*entries, strict=True))
+            adamw(
+                weights, grads, means, squares, [], steps, fused=True, amsgrad=False, maximize=False,
+                beta1=BETAS[0], beta2=self.x.get("b2", BETAS[1]), lr=rate, weight_decay=self.decay, eps=self.x.get("eps", 1e-8),
+            )  # fmt: skip
+
+
+class Muon:
+    def __init__(self, matrices: Iterable[nn.Parameter], decay: float) -> None:
+        self.decay = decay
+        by_shape = defaultdict(list)  # equal shapes are orthogonalised together
+        for matrix in matrices:
+            by_shape[matrix.shape].append(matrix)
+        self._groups = [(group, torch.stack(group).detach().zero_()) for group in by_shape.values()]
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        for group, momentum in self._groups:
+            grads = torch.stack([weight.grad for weight in group if weight.grad is not None])
+            updates = orthogonalised(grads.lerp(momentum.lerp_(grads, 1 - MUON_MOMENTUM), MUON_MOMENTUM))
+            rows, columns = group[0].shape
+            torch._foreach_mul_(group, 1 - rate * self.decay)
+            torch._foreach_sub_(group, updates.unbind(), alpha=rate * max(1, rows / columns) ** 0.5)
+            for weight in group:
+                weight.grad = None
+
+
+class Optimiser:
+    def __init__(self, network: Network) -> None:
+        matrices, decay, self.x = network.matrices(), network.config.weight_decay, network.config.x
+        self._muon = Muon(matrices, self.x.get("mwd", decay))
+        self._adam = Adam((weight for weight in network.parameters() if weight not in set(matrices)), decay, self.x)
+
+    def step(self, rate: float) -> None:
+        self._muon.step(rate * self.x.get("muon", 1))
+        self._adam.step(rate)
+
+
+def orthogonalised(matrices: Tensor) -> Tensor:
+    """Push every singular value towards 1, by the Newton-Schulz iteration of Muon (Jordan et al., 2024)."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalised(matrices.mT).mT
+    x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
+    x = x.bfloat16() if has_bfloat16(x.device.type) else x
+    for _ in range(5):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x.float()
