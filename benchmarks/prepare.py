@@ -68,17 +68,24 @@ def reading_job(folder: Path) -> None:
     )
 
 
+def prepare_job(folder: Path) -> None:
+    from nextpick.data.preparing import prepare
+
+    print(json.dumps(prepare(folder / "mix.toml", folder / "out")))
+
+
 JOBS = {
+    "nextpick prepare": prepare_job,
     "read and thin": reading_job,
     "pandas, whole columns": lambda folder: pandas_job(folder, loop=False),
     "pandas, group loop": lambda folder: pandas_job(folder, loop=True),
 }
 
 
-def measure(name: str, *arguments: object) -> None:
+def measure(name: str, folder: str) -> None:
     """Print one JSON line. The counts show that every contender did the same work."""
     start = time.perf_counter()
-    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE) as process:
+    with subprocess.Popen([sys.executable, __file__, "--job", name, folder], stdout=subprocess.PIPE) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
@@ -108,12 +115,9 @@ def main() -> None:
         )
         subprocess.run([sys.executable, generator, Path(folder, "log.csv"), *sizes], check=True)
         Path(folder, "mix.toml").write_text(RECIPE)
-        measure(
-            "nextpick prepare", "-m", "nextpick", "prepare", f"{folder}/mix.toml", "--out", f"{folder}/out", "--json"
-        )
         for name in JOBS:
             if not (arguments.no_pandas and name.startswith("pandas")):
-                measure(name, __file__, "--job", name, folder)
+                measure(name, folder)
 
 
 if __name__ == "__main__":

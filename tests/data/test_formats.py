@@ -100,6 +100,7 @@ def test_a_spreadsheet_with_a_cover_a_title_and_real_dates(tmp_path):
 
 def test_a_glob_is_read_in_natural_order_and_folder_names_are_no_columns(write, tmp_path):
     write("user,item\nann,late\n", "user=7/part-10.csv")
+    write("user,item,time\n", "user=7/part-1.csv")
     write("Item;User\nearly;ann\n", "user=7/part-9.csv")
     assert sequences(read_events(tmp_path / "user=7" / "*.csv")) == {"ann": "early late"}
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
@@ -54,11 +55,20 @@ def with_iso_times(frame: pl.DataFrame) -> pl.DataFrame:
 def _write(frames: Iterator[pl.DataFrame], file: BinaryIO, suffix: str, verbatim: bool) -> None:
     if suffix == ".parquet":
         return _write_parquet(frames, file)
-    for number, frame in enumerate(frames):
+
+    def write(frame: pl.DataFrame, first: bool) -> None:
         if suffix == ".jsonl":
             with_iso_times(frame).write_ndjson(file)
         else:
-            with_iso_times(frame if verbatim else _defused(frame)).write_csv(file, include_header=number == 0)
+            with_iso_times(frame if verbatim else _defused(frame)).write_csv(file, include_header=first)
+
+    # Turning one frame into text overlaps with making the next.
+    with ThreadPoolExecutor(1) as writer:
+        pending = writer.submit(lambda: None)
+        for number, frame in enumerate(frames):
+            pending.result()
+            pending = writer.submit(write, frame, number == 0)
+        pending.result()
 
 
 def _write_parquet(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:

@@ -13,7 +13,7 @@ import duckdb
 
 from nextpick.errors import InputError
 
-MEMORY_MB = 1200  # what DuckDB may hold before it spills, and...
+MEMORY_MB = 750  # what DuckDB may hold before it spills, and...
 MEMORY_MB_PER_THREAD = 250  # ...what each thread's buffers need besides
 MOST_THREADS = 8
 
@@ -48,7 +48,7 @@ def scratch_database(timezone: str) -> Iterator[Database]:
             except (OSError, duckdb.IOException, duckdb.OutOfMemoryException) as error:
                 raise InputError(
                     f"Reading failed: {first_line(error)}. A large log needs free space in {Path(folder).parent}, "
-                    "about three times its size as text. TMPDIR names another folder."
+                    "about four times its size as text. TMPDIR names another folder."
                 ) from error
             except RuntimeError as error:
                 if isinstance(error.__cause__, KeyboardInterrupt):  # how DuckDB reports Ctrl-C

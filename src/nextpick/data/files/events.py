@@ -48,8 +48,6 @@ def load_events(database: Database, source: Any, options: ReadOptions) -> tuple[
     parts, rows, misshapen = _copy_parts(database, source, options)
     first, roles = parts[0], set(parts[0].roles)
     name = first.table.name if len(parts) == 1 else str(source)
-    if not rows + misshapen:
-        raise InputError(f"Nothing to learn: {name} has a header but 0 rows. Export it again.")
     remarks = [] if first.table.has_header else ["There is no header, so columns were guessed; --columns names them."]
     if "time" in roles and not database.value("SELECT count(time) + count(written) FROM events"):
         roles -= {"time", "clock"}
@@ -80,6 +78,8 @@ def _copy_parts(database: Database, source: Any, options: ReadOptions) -> tuple[
     parts: list[Part] = []
     rows = misshapen = 0
     for table in open_tables(database, source, hints, unnest=True):
+        if table.is_empty:  # a day without events, among daily files
+            continue
         roles = find_roles(table, options)
         if parts and (unshared := set(roles) ^ set(parts[0].roles)):
             raise InputError(
@@ -95,6 +95,8 @@ def _copy_parts(database: Database, source: Any, options: ReadOptions) -> tuple[
         if count and not options.skip_bad_rows:
             raise damaged(message, count)
         misshapen += count
+    if not rows + misshapen:
+        raise InputError(f"Nothing to learn: {table.name} has a header but 0 rows. Export it again.")
     return parts, rows, misshapen
 
 

@@ -39,6 +39,7 @@ class Table:
     rows: str  # what follows FROM
     columns: dict[str, Column]
     has_header: bool = True
+    is_empty: bool = False  # known to have nothing below its header
     unit: str = "row"  # what messages count
 
     @cached_property

@@ -138,4 +138,7 @@ def _text_table(database: Database, name: str, file: TextIO, hints: Hints) -> Ta
         delim = {literal(dialect.separator)}, quote = {literal(dialect.quote)}, escape = {literal(dialect.quote)},
         new_line = '\\n', hive_partitioning = false, ignore_errors = true,
         null_padding = {hints.pad_short_rows}, parallel = {not hints.pad_short_rows})"""
-    return TextTable(database, name, rows, columns, bool(layout.header or hints.names), body=body, dialect=dialect)
+    is_empty = len(head) < HEAD_LINES and is_blank(head[above:])
+    return TextTable(
+        database, name, rows, columns, bool(layout.header or hints.names), is_empty, body=body, dialect=dialect
+    )
