@@ -83,7 +83,7 @@ class NARM(Network):
 
     def session(self, batch: Sequences, first: Tensor | None = None) -> Tensor:
         """c_t: [positions, 2H]"""
-        x = self.drop_items(self.embedding(batch.items))
+        x = self.drop_items(self.embedding(batch.items) * self.config.x.get("inscale", 1))
         if self.config.carry:
             x = torch.where(batch.new_visit[:, None], self.start, x)
         h = self.gru(x, batch, first)  # [positions, H]

@@ -1,0 +1,3 @@
+from nextpick.cli import main
+
+main()

@@ -1,0 +1,27 @@
+"""The command line: arguments in, tables out. Commands import what is heavy only when they run."""
+
+import sys
+
+import typer
+
+from nextpick.cli import data
+from nextpick.cli.output import note
+from nextpick.errors import InputError
+
+app = typer.Typer(
+    help="What will this person want next? From an event log to recommendations.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(data.inspect)
+app.command()(data.prepare)
+
+
+def main() -> None:
+    try:
+        app(prog_name="nextpick")
+    except InputError as error:
+        note(f"Error: {error}", style="red")
+        sys.exit(2)
