@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from data.logs import log_of, random_events, sequences, table
 
-from nextpick.data.files import arrays
+from nextpick.data.files import arrays, ordering
 from nextpick.data.histories import NO_TIME, SECOND, Histories
 from nextpick.data.options import Thinning
 from nextpick.data.reading import read_events
@@ -105,11 +105,13 @@ def test_a_subset_forgets_what_it_emptied():
     assert (part.items.ids, part.sessions.ids, part.histories.users.tolist()) == (["a", "c"], ["s2", "s4"], [0, -1])
 
 
-def test_large_logs_lie_in_mapped_files(monkeypatch):
-    monkeypatch.setattr(arrays, "MAPPED_FROM", 1)
-    monkeypatch.setattr(arrays, "BATCH_ROWS", 2)
-    log = log_of("u b 2, v c 3, u a 1")
-    assert sequences(log) == {"u": "a b", "v": "c"}
+def test_large_logs_are_sorted_in_pieces_in_mapped_files(monkeypatch):
+    expected = table(read_events(random_events(0)))
+    monkeypatch.setattr(ordering, "MAPPED_FROM", 1)
+    monkeypatch.setattr(ordering, "CHUNK_EVENTS", 16)
+    monkeypatch.setattr(arrays, "BATCH_ROWS", 50)
+    log = read_events(random_events(0))
+    assert table(log).equals(expected)
     assert isinstance(log.histories.items.base, np.memmap)
 
 

@@ -8,6 +8,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from nextpick.data import limits
 from nextpick.data.catalogue import Catalogue
 from nextpick.data.log import Log
 from nextpick.data.options import ReadOptions
@@ -70,10 +71,19 @@ def with_catalogue(log: Log, catalogue: Catalogue) -> Log:
 
 def _read_rows(source: Any, options: ReadOptions) -> Log:
     # Imported here, so that passing a Log through needs no DuckDB.
-    from nextpick.data.files.arrays import build_log
+    from nextpick.data.files.arrays import fetch_events
     from nextpick.data.files.database import scratch_database
     from nextpick.data.files.events import load_events
+    from nextpick.data.files.ordering import in_order
 
     with scratch_database(options.timezone) as database:
-        log = build_log(database, *load_events(database, source, options), options.newest_first)
-    return replace(log, report=replace(log.report, as_read=log.sizes()))
+        roles, report = load_events(database, source, options)
+        rows, ids = fetch_events(database, roles, report)
+        database.connection.close()  # frees its memory and disk for the sort
+        histories, newest_first = in_order(rows, len(ids["users"]), options)
+    if newest_first:
+        report = report.remarking("Rows run newest first, so ties were reversed too; --no-newest-first keeps them.")
+    log = Log(histories, **ids)
+    longest = int(histories.lengths.argmax())
+    limits.HISTORY.check(int(histories.lengths[longest]), f"The history of {log.owners[longest]!r}")
+    return replace(log, report=replace(report, as_read=log.sizes()))

@@ -61,10 +61,11 @@ class SessionRule:
             return timed & (after - before > self.gap)
         # Local midnight is less than a day from UTC's, so these hold the one that follows each time.
         days = np.unique(before[timed] // DAY).tolist()
-        midnights = np.array(sorted({_midnight(day + shift, self.timezone) for day in days for shift in (0, 1, 2)}))
+        midnights = np.array(sorted({midnight(day + shift, self.timezone) for day in days for shift in (0, 1, 2)}))
         return timed & (midnights.searchsorted(after, "right") > midnights.searchsorted(before, "right"))
 
 
 @lru_cache(maxsize=1 << 15)
-def _midnight(day: int, timezone: str) -> int:
+def midnight(day: int, timezone: str) -> int:
+    """When a day, counted from 1970, begins in a zone."""
     return int((datetime(1970, 1, 1, tzinfo=ZoneInfo(timezone)) + timedelta(days=day)).timestamp()) * SECOND

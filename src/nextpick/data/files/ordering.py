@@ -1,0 +1,108 @@
+"""From rows in the order of the file to histories in the order of time."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from nextpick.data.histories import NO_TIME, Histories
+from nextpick.data.log import owner_numbers, reordered
+from nextpick.data.options import ReadOptions
+from nextpick.data.ragged import run_starts
+from nextpick.data.sessions import DAY, midnight
+
+POSITION_BITS = 32
+CHUNK_EVENTS = 1 << 18
+MAPPED_FROM = 20_000_000  # events from which arrays lie in temporary files, so that the system can page them out
+NEWEST_FIRST_STEPS = 20  # steps back in time that show a habit, where times are finer than dates
+
+
+@dataclass(frozen=True)
+class Rows:
+    keys: np.ndarray  # int64 [events], in any order: the owner's number, then the position in the file
+    columns: dict[str, np.ndarray]  # indexed by position in the file
+
+
+def allocated(count: int, dtype: Any) -> np.ndarray:
+    if count < MAPPED_FROM:
+        return np.empty(count, dtype)
+    with tempfile.TemporaryFile() as file:
+        if hasattr(os, "posix_fallocate"):  # on a full disk, writing to an unreserved page would kill the process
+            os.posix_fallocate(file.fileno(), 0, count * np.dtype(dtype).itemsize)
+        return np.asarray(np.memmap(file, dtype, "w+", shape=count))
+
+
+def in_order(rows: Rows, n_users: int, options: ReadOptions) -> tuple[Histories, bool]:
+    """The histories, and whether the file ran newest first. Uses the rows up."""
+    # One sort of plain integers, in place, groups the rows by owner and keeps them in file order.
+    keys, columns = rows.keys, rows.columns
+    keys.sort()
+    n_histories = (int(keys[-1]) >> POSITION_BITS) + 1
+    offsets = keys.searchsorted(np.arange(n_histories + 1) << POSITION_BITS)
+    cuts = np.unique(offsets[offsets.searchsorted([*range(0, len(keys), CHUNK_EVENTS), len(keys)])])
+    for start, end in pairwise(cuts):
+        keys[start:end] = _positions_by_time(keys[start:end], columns)
+    positions, has_steps = keys, columns.pop("steps", None) is not None
+
+    sources = columns.pop("sources")[positions[offsets[:-1]]] if "sources" in columns else None
+    arrays = {name: _gathered(columns.pop(name), positions) for name in list(columns)}
+    histories = Histories(offsets, users=owner_numbers(n_users, n_histories - n_users), sources=sources, **arrays)
+    newest_first = options.newest_first
+    if newest_first is None:
+        newest_first = not has_steps and _runs_backwards(histories, positions, options.timezone)
+    return reordered(histories, _ties_reversed(histories)) if newest_first else histories, newest_first
+
+
+def _positions_by_time(keys: np.ndarray, columns: dict[str, np.ndarray]) -> np.ndarray:
+    """For a chunk of whole histories."""
+    owners, positions = keys >> POSITION_BITS, keys & (1 << POSITION_BITS) - 1
+    # Steps count from the start of a session, so two sessions of one day must not interleave.
+    names = ("steps", "sessions", "times") if "steps" in columns else ("times",)
+    by = [columns[name][positions] for name in names if name in columns]
+    if not any(((values[1:] < values[:-1]) & (owners[1:] == owners[:-1])).any() for values in by):
+        return positions
+    return positions[np.lexsort((*by, owners))]
+
+
+def _gathered(column: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    return column.take(positions, out=allocated(len(positions), column.dtype), mode="clip")  # the default mode copies
+
+
+def _tie_starts(histories: Histories) -> np.ndarray:
+    starts = np.zeros(histories.n_events, dtype=bool) if histories.times is None else run_starts(histories.times)
+    starts[histories.starts] = True
+    return starts
+
+
+def _ties_reversed(histories: Histories) -> np.ndarray:
+    starts = _tie_starts(histories).nonzero()[0]
+    sizes = np.diff(starts, append=histories.n_events)
+    return (2 * starts + sizes - 1).repeat(sizes) - np.arange(histories.n_events)
+
+
+def _runs_backwards(histories: Histories, positions: np.ndarray, timezone: str) -> bool:
+    """Whether, nearly without exception, a history's later events stand higher in the file than its earlier ones."""
+    steps = _tie_starts(histories)
+    if steps.all():
+        return False
+    steps[histories.starts] = False
+    count = int(steps.sum())
+
+    def backwards(positions: np.ndarray) -> bool:
+        return bool((steps[1:] & (positions[1:] < positions[:-1])).sum() >= 0.98 * count)
+
+    if not (count and backwards(positions) and backwards(positions[_ties_reversed(histories)])):
+        return False
+    return count >= NEWEST_FIRST_STEPS or _dates_only(histories, timezone)
+
+
+def _dates_only(histories: Histories, timezone: str) -> bool:
+    times = [] if histories.times is None else np.unique(histories.times).tolist()
+    return all(
+        time == NO_TIME or time in (midnight(time // DAY + shift, timezone) for shift in (0, 1)) for time in times
+    )
