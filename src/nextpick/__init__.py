@@ -10,14 +10,27 @@ if TYPE_CHECKING:
     from nextpick.data.inspecting import inspect
     from nextpick.data.preparing import prepare
     from nextpick.data.reading import read_events
+    from nextpick.describing import describe_model, list_models
     from nextpick.recommender import Recommender
 
-__all__ = ["InputError", "Recommender", "inspect", "load", "prepare", "read_events", "train"]
+__all__ = [
+    "InputError",
+    "Recommender",
+    "describe_model",
+    "inspect",
+    "list_models",
+    "load",
+    "prepare",
+    "read_events",
+    "train",
+]
 
 # Each name is imported when it is first used, so that `nextpick --help` does not wait for PyTorch.
 _HOMES = {
     "Recommender": "recommender",
+    "describe_model": "describing",
     "inspect": "data.inspecting",
+    "list_models": "describing",
     "load": "api",
     "prepare": "data.preparing",
     "read_events": "data.reading",

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from nextpick.cli import data
+from nextpick.cli import data, demo, lists, models, train
 from nextpick.cli.output import note
 from nextpick.errors import InputError
 
@@ -15,8 +15,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(demo.demo)
 app.command()(data.inspect)
 app.command()(data.prepare)
+app.command()(train.train)
+app.command()(lists.recommend)
+app.command()(lists.similar)
+app.command()(models.models)
 
 
 def main() -> None:
