@@ -42,10 +42,10 @@ def fetch_events(database: Database, roles: set[str], report: Report) -> tuple[R
     database.run("SET preserve_insertion_order = false")
     done = 0
     for batch in database.connection.sql(query).to_arrow_reader(BATCH_ROWS):
-        positions = np.from_dlpack(batch["position"])
-        keys[done : done + len(batch)] = np.from_dlpack(batch["owner"]) << POSITION_BITS | positions
+        values: dict[str, np.ndarray] = {name: np.from_dlpack(batch[name]) for name in batch.column_names}
+        keys[done : done + len(batch)] = values["owner"] << POSITION_BITS | values["position"]
         for name, array in arrays.items():
-            array[positions] = np.from_dlpack(batch[name])
+            array[values["position"]] = values[name]
         done += len(batch)
     return Rows(keys, arrays), ids
 
