@@ -19,6 +19,12 @@ MODELS = {
     "sasrec": "nextpick.models.sasrec:SASRec",
     "narm": "nextpick.models.narm:NARM",
     "gru4rec": "nextpick.models.gru4rec:GRU4Rec",
+    "ddosrec": "nextpick.models.ddosrec:DdosRec",
+    "cosrec": "nextpick.models.cosrec:CosRec",
+    "caser": "nextpick.models.caser:Caser",
+    "fpmc": "nextpick.models.fpmc:FPMC",
+    "fmc": "nextpick.models.fmc:FMC",
+    "bpr": "nextpick.models.bpr:BPR",
     "transitions": "nextpick.models.transitions:Transitions",
     "popular": "nextpick.models.popular:Popular",
 }

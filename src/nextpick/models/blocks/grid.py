@@ -1,0 +1,105 @@
+"""Convolutions over the grid of all pairs of a window's items. Grids are [positions, side, side, channels]."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+MOMENTUM, EPSILON = 0.1, 1e-5  # of batch normalisation, as in PyTorch
+FEWEST_POSITIONS = 16  # a smaller batch, as in a tiny update, says too little to normalise by
+
+
+class Norm(nn.Module):
+    """Batch normalisation of the last axis. Its running statistics begin as plain means, so short runs suit them."""
+
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.weight, self.bias = nn.Parameter(torch.ones(channels)), nn.Parameter(torch.zeros(channels))
+        self.mean, self.variance = nn.Buffer(torch.zeros(channels)), nn.Buffer(torch.ones(channels))
+        self.batches = 0  # not a buffer, since reading one makes a GPU wait
+
+    def forward(self, x: Tensor) -> Tensor:
+        flat, momentum = x.reshape(-1, x.shape[-1]), self._momentum(len(x))
+        flat = F.batch_norm(flat, self.mean, self.variance, self.weight, self.bias, momentum > 0, momentum, EPSILON)
+        return flat.view(x.shape)
+
+    def of_sums(self, a: Tensor, b: Tensor) -> Tensor:
+        """The grid of a[:, i] + b[:, j], normalised. Its statistics follow from those of its two sides."""
+        dtype, a, b, count = a.dtype, a.float(), b.float(), len(a) * a.shape[1] ** 2
+        if momentum := self._momentum(len(a)):
+            mean_a, mean_b = a.mean((0, 1)), b.mean((0, 1))
+            a, b = a - mean_a, b - mean_b
+            variance = (a * a + b * b).mean((0, 1)) + 2 * (a.mean(1) * b.mean(1)).mean(0)
+            self.mean.lerp_((mean_a + mean_b).detach(), momentum)
+            self.variance.lerp_(variance.detach() * count / (count - 1), momentum)
+        else:
+            a, variance = a - self.mean, self.variance
+        scale = self.weight * (variance.clamp(min=0) + EPSILON).rsqrt()
+        return torch.addcmul(self.bias, a, scale).to(dtype)[:, :, None] + (b * scale).to(dtype)[:, None]
+
+    def get_extra_state(self) -> Tensor:
+        return torch.tensor([self.batches])
+
+    def set_extra_state(self, state: Tensor) -> None:
+        self.batches = int(state)
+
+    def _momentum(self, positions: int) -> float:
+        """Count a batch, and give its share in the running statistics. With 0, they stand in for its own."""
+        if not self.training or positions < FEWEST_POSITIONS:
+            return 0.0
+        self.batches += 1
+        return max(MOMENTUM, 1 / self.batches)
+
+
+class Convolution(nn.Module):
+    """3x3. A transposed one widens the grid by 2. A plain one narrows it by 2, or is padded where that leaves none."""
+
+    def __init__(self, channels: int, side: int, transposed: bool) -> None:
+        super().__init__()
+        self.transposed, self.padding = transposed, int(side < 3 and not transposed)
+        self.side = side + 2 if transposed else side + 2 * self.padding - 2
+        self.weight = nn.Linear(9 * channels, channels).weight  # a matrix, as Muon needs
+
+    def kernel(self) -> Tensor:
+        """In the shape that PyTorch's convolution takes."""
+        kernel = self.weight.view(len(self.weight), 3, 3, -1)
+        return kernel.permute(3, 0, 1, 2) if self.transposed else kernel.permute(0, 3, 1, 2)
+
+    def forward(self, grid: Tensor) -> Tensor:
+        if grid.shape[1] == 3 and not self.transposed:  # the kernel fits once
+            return F.linear(grid.flatten(1), self.weight)[:, None, None]
+        convolve = F.conv_transpose2d if self.transposed else F.conv2d
+        return convolve(grid.permute(0, 3, 1, 2), self.kernel(), padding=self.padding).permute(0, 2, 3, 1)
+
+
+class PairGrid(nn.Module):
+    """Two blocks of a 1x1 and a 3x3 layer, each with batch normalisation and a ReLU that leaks by `slope`.
+
+    No layer has a bias, which normalisation would remove.
+    """
+
+    def __init__(self, width: int, window: int, channels: tuple[int, int], transposed: bool, slope: float) -> None:
+        super().__init__()
+        first, second = channels
+        self.slope = slope
+        self.pairs = nn.Linear(2 * width, first, bias=False)
+        early = Convolution(first, window, transposed)
+        late = Convolution(second, early.side, transposed)
+        self.layers = nn.ModuleList([early, nn.Linear(first, second, bias=False), late])
+        self.pairs_norm, self.norms = Norm(first), nn.ModuleList([Norm(first), Norm(second), Norm(second)])
+        self.side = late.side
+
+    def forward(self, window: Tensor) -> Tensor:
+        # W [e_i; e_j] = W_1 e_i + W_2 e_j, so the grid of joined embeddings is never built.
+        sides = (F.linear(window, half) for half in self.pairs.weight.chunk(2, dim=1))
+        grid = self._activated(self.pairs_norm.of_sums(*sides))
+        for layer, norm in zip(self.layers, self.norms, strict=True):
+            grid = self._activated(norm(layer(grid)))
+        return grid
+
+    def _activated(self, grid: Tensor) -> Tensor:
+        return F.leaky_relu(grid, self.slope) if self.slope else grid.relu()
