@@ -11,12 +11,14 @@ if TYPE_CHECKING:
     from nextpick.data.preparing import prepare
     from nextpick.data.reading import read_events
     from nextpick.describing import describe_model, list_models
+    from nextpick.evaluation.study import evaluate
     from nextpick.recommender import Recommender
 
 __all__ = [
     "InputError",
     "Recommender",
     "describe_model",
+    "evaluate",
     "inspect",
     "list_models",
     "load",
@@ -29,6 +31,7 @@ __all__ = [
 _HOMES = {
     "Recommender": "recommender",
     "describe_model": "describing",
+    "evaluate": "evaluation.study",
     "inspect": "data.inspecting",
     "list_models": "describing",
     "load": "api",

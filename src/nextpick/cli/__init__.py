@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from nextpick.cli import data, demo, lists, models, train
+from nextpick.cli import data, demo, evaluate, lists, models, train
 from nextpick.cli.output import note
 from nextpick.errors import InputError
 
@@ -19,6 +19,7 @@ app.command()(demo.demo)
 app.command()(data.inspect)
 app.command()(data.prepare)
 app.command()(train.train)
+app.command()(evaluate.evaluate)
 app.command()(lists.recommend)
 app.command()(lists.similar)
 app.command()(models.models)

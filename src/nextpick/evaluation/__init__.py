@@ -1,0 +1,1 @@
+"""Comparing models: protocols, runs, intervals and the report."""
