@@ -7,13 +7,12 @@ from typing import Annotated
 
 import typer
 
+from nextpick.cli.lists import ModelArgument
 from nextpick.cli.options import JsonOption
 from nextpick.cli.output import note, print_json, print_line, print_table
 from nextpick.errors import InputError
 
 HOST, PORT = "127.0.0.1", 8000
-
-ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that `nextpick train` made.")]
 
 
 def serve(
@@ -46,10 +45,10 @@ def run_server(
 ) -> None:
     """Serve until interrupted."""
     try:
-        from nextpick.serving import server
+        from nextpick.serving.server import run
     except ModuleNotFoundError as error:
         raise InputError(f"The service needs {error.name}: pip install 'nextpick[serve]'") from error
-    server.run(model_folder, db, host, port, workers, note, webbrowser.open if open_browser else None)
+    run(model_folder, db, host, port, workers, note, webbrowser.open if open_browser else None)
 
 
 def export(
@@ -59,9 +58,10 @@ def export(
     as_json: JsonOption = False,
 ) -> None:
     """Write item and user vectors as Parquet. Their dot product is the score."""
-    from nextpick import api, exporting
+    from nextpick.api import load
+    from nextpick.exporting import export_vectors
 
-    result = exporting.export(api.load(model), out, new_visit=new_visit)
+    result = export_vectors(load(model), out, new_visit=new_visit)
     if as_json:
         return print_json(result)
     print_line(f"{result['items']:,} items and {result['users']:,} users, {result['width']} numbers each", "bold")

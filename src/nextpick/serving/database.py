@@ -101,9 +101,11 @@ class Database:
             raise DatabaseDownError(f"Cannot use the database {self.name}: {cause}.") from None
 
     def _create(self) -> None:
-        with self._reporting(), self._file_lock(), self._writer.begin() as connection:
+        with self._reporting():
             if self.file:
                 self.file.touch(0o600)  # it holds what people did
+        with self._reporting(), self._file_lock(), self._writer.begin() as connection:
+            if self.file:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
                 connection.exec_driver_sql("BEGIN")
             else:

@@ -58,4 +58,6 @@ imports = Table(
 
 # These outlive an erased user, so they hold digests in place of ids.
 erased = Table("nextpick_erased", metadata, Column("digest", LargeBinary, primary_key=True), sqlite_with_rowid=False)
-receipts = Table("nextpick_receipts", metadata, Column("digest", LargeBinary, primary_key=True), sqlite_with_rowid=False)
+receipts = Table(
+    "nextpick_receipts", metadata, Column("digest", LargeBinary, primary_key=True), sqlite_with_rowid=False
+)
