@@ -74,7 +74,7 @@ def _data_version(protocol: Protocol) -> str:
     digest = hashlib.sha256(json.dumps(facts, default=repr).encode())
     columns = [getattr(h, column.name) for h in (log.histories, asked.prefixes.histories) for column in fields(h)]
     for array in (*columns, asked.prefixes.ends, asked.targets.offsets, asked.targets.items, protocol.item_numbers):
-        digest.update(b"-" if array is None else hashlib.sha256(np.ascontiguousarray(array)).digest())
+        digest.update(b"-" if array is None else hashlib.sha256(np.ascontiguousarray(array).data).digest())
     return digest.hexdigest()
 
 

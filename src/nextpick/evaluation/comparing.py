@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
+from statistics import stdev
 
 import numpy as np
 
@@ -72,7 +74,7 @@ def compare(
             chosen=one is winners[entry.family],
             validation=one.validation,
             per_seed=per_seed,
-            spread={name: np.std([seed[name] for seed in per_seed], ddof=1) for name in per_seed[0] if per_seed[1:]},
+            spread={name: stdev(seed[name] for seed in per_seed) for name in per_seed[0] if len(per_seed) > 1},
             difference=None if one is reference else (estimates[one] - estimates[reference]).scores(),
             without_times=None if untimed is None else whole.estimate(untimed, ks).scores(),
             breakdowns={
@@ -90,7 +92,7 @@ def compare(
     swept = any(one.entry.swept for one in finished)
     return Evaluation(
         **whole.size.model_dump(),
-        name=protocol.training.report.name or "the log",
+        name=PurePath(protocol.training.report.name or "the log").name,
         split=protocol.name,
         seen=seen,
         ks=ks,
@@ -139,7 +141,7 @@ def _samples(protocol: Protocol, shown: Sequence[Finished]) -> list[Sample]:
         wanted = protocol.item_numbers[targets].tolist()
         lists = {one.entry.label: one.outcomes[0].samples[number].tolist() for one in shown}
         return Sample(
-            owner=tested.owners[prefix.rows[0]],
+            owner=f"{'User' if prefix.rows[0] < len(tested.users) else 'Session'} {tested.owners[prefix.rows[0]]}",
             length=int(prefix.lengths[0]),
             history=[title(tested.items[item]) for item in prefix.histories.items[prefix.last(SAMPLE_LENGTH)[1]]],
             targets=[title(tested.items[item]) for item in targets],

@@ -34,7 +34,8 @@ def entries_of(names: Iterable[str], settings: Mapping[str, Any], sweep: Mapping
     if both := settings.keys() & sweep.keys():
         raise InputError(f"{min(both)} is both set and swept. Give it to --set or to --sweep.")
     grid = {key: _distinct(key, values) for key, values in sweep.items()}
-    entries, valid = [], {}
+    entries: list[Entry] = []
+    valid: dict[str, Any] = {}
     for family in dict.fromkeys(names):
         model, own = parse_model(family)
         config = models.find(model).Config

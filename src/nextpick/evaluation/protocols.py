@@ -79,9 +79,11 @@ class Protocol:
 
     def hold_out(self, histories: Histories) -> Split:
         """The validation slice: cut from the training part as the test part was, and the same for every model."""
-        cut = splits.validation_slice(histories) if self.name == "test" else CUTS[self.name](histories)
+        if self.name == "test":  # the slice of `train`, so that what is scored is the model that `train` makes
+            return splits.validation_slice(histories)
+        cut = CUTS[self.name](histories)
         training, questions = cut.training, cut.questions.at_most(MOST_VALIDATION_QUESTIONS)
-        if self.name in ("last", "ratio") and len(questions):  # ends that are not asked about can stay in training
+        if self.name != "time" and len(questions):  # ends that are not asked about can stay in training
             questions = questions.at_most(int(MOST_VALIDATION_TARGETS / questions.targets.lengths.mean()) + 1)
             training = np.ones(histories.n_events, dtype=bool)
             training[spans(questions.prefixes.ends, histories.ends[questions.prefixes.rows])[1]] = False

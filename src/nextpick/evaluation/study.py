@@ -72,6 +72,9 @@ def evaluate(
         try:
             outcomes = [runner.run(entry, seed + more, f"[{number}/{len(entries)}] ") for more in range(seeds)]
             finished.append(Finished(entry, outcomes))
+        except KeyboardInterrupt:
+            note("Interrupted." + (" The same command goes on from the runs that have finished." if cache else ""))
+            raise
         except DivergedError as error:  # a sweep is there to find such limits, so it goes on while any point is left
             failures[entry.label] = error
             if entry.label == against or all(e.label in failures for e in entries if e.family == entry.family):

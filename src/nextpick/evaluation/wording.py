@@ -26,13 +26,17 @@ def protocol_in_words(
 ) -> list[str]:
     log, owners = protocol.training, f"{protocol.tested.key}s"
     thinned = log.summary().get("thinned")
+    sources = protocol.tested.histories.sources
+    asked = set() if sources is None else set(sources[protocol.asked.prefixes.rows].tolist())
+    untested = [name for at, name in enumerate(protocol.tested.sources) if at not in asked]
     limit = f"{time_limit:g}s" if isinstance(time_limit, int | float) else time_limit
-    sentences = [
+    sentences: list[list[object]] = [  # what does not apply comes to something other than text
         [SPLITS[protocol.name], protocol.name == "time" and len(log.sources) > 1 and "Each source has its own moment."],
         [
             f"Training has {log.histories.n_events:,} events of {len(log.items):,} items, and all of those are ranked.",
             thinned and f"{thinned:,} events were thinned after the split.",
             f"The test has {size.questions:,} questions from {size.owners:,} {owners}.",
+            untested and f"No question comes from {listed(untested)}.",
         ],
         [
             f"{size.unseen_targets:,} of {size.targets:,} targets ({size.unseen_targets / size.targets:.1%}) are "
