@@ -146,6 +146,7 @@ def plot_race(curves: dict[str, list[dict]], level: float, path: Path) -> None:
     axes.set(xscale="log", xlabel="Seconds of training (log scale)", ylabel="NDCG@10", ylim=(0, None))
     axes.set_title("MovieLens 1M, each user's last rating held out", loc="left")
     axes.xaxis.set_major_formatter("{x:,g}")
+    axes.xaxis.set_minor_formatter("")
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False, loc="lower left")
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,7 @@ class Reason:
     """An event of the history, and how far the item's score falls without it."""
 
     item: str
-    position: int  # in the history as given, from 0
+    position: int  # in the history, oldest first, from 0
     contribution: float
     title: str | None = None
 

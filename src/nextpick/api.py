@@ -17,7 +17,7 @@ from nextpick.data.reading import read_events
 from nextpick.data.sessions import SessionRule
 from nextpick.data.splits import Split
 from nextpick.errors import InputError
-from nextpick.folder import Card, read_model
+from nextpick.folder import Card, read_model, refuse_code
 from nextpick.learning import learn, seeded
 from nextpick.recommender import Recommender
 from nextpick.training.hardware import choose_device
@@ -105,6 +105,8 @@ def load(folder: str | os.PathLike[str]) -> Recommender:
 def load_version(folder: str | os.PathLike[str]) -> tuple[str, Recommender]:
     """The same, after the name of the version that was opened."""
     version, card, state, log = read_model(folder)
+    if card.model not in models.MODELS:
+        refuse_code(folder)
     with seeded(Run()):
         scorer = models.build(card.model, card.settings, card.shape)
     try:

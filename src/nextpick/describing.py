@@ -19,7 +19,7 @@ def list_models() -> dict[str, str]:
 def describe_model(name: str) -> dict[str, Any]:
     """A model's settings. Where `follows_data` is true, the shape of the log replaces `default`."""
     config = models.find(name).Config
-    adaptive, defaults = _adaptive(config), config().model_dump(mode="json")
+    adaptive, defaults = _adaptive(config), config.parse({}).model_dump(mode="json")
     settings = {
         key: {
             "default": defaults[key],
@@ -40,7 +40,7 @@ def _about(name: str) -> str:
 
 def _adaptive(config: type[Config]) -> set[str]:
     """The settings that the config's own rules move, on logs of very different shapes."""
-    given, moved = config(), set()
+    given, moved = config.parse({}), set()
     for events, per_item, length, visits, repeats, timed in product(
         (2_000, 10**6, 10**8), (5, 500), (4, 200), (1, 2), (0.0, 0.3), (False, True)
     ):

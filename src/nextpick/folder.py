@@ -12,6 +12,7 @@ import re
 import secrets
 import shutil
 import zlib
+from importlib.machinery import all_suffixes
 from pathlib import Path
 from typing import Any, Literal
 
@@ -52,7 +53,8 @@ def check_destination(folder: str | os.PathLike[str]) -> None:
     if (folder / POINTER).is_file():
         _pointer(folder)
     elif folder.is_dir():
-        if others := [p.name for p in folder.iterdir() if p.name != LOCK and not VERSION.fullmatch(p.name)]:
+        others = [path.name for path in folder.iterdir() if path.name != LOCK and not VERSION.fullmatch(path.name)]
+        if others:
             raise InputError(f"{folder} is not a model folder: it holds {others[0]!r}. Choose a new or empty folder.")
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
@@ -94,6 +96,12 @@ def read_model(folder: str | os.PathLike[str]) -> tuple[str, Card, State, Log]:
         except InputError:
             if current_version(folder) == pointer["version"]:  # or else a save removed it meanwhile
                 raise
+
+
+def refuse_code(folder: str | os.PathLike[str]) -> None:
+    """A card may name a class to import, so a folder from elsewhere must not be able to supply that class."""
+    if code := next((path for path in Path(folder).rglob("*") if path.name.endswith(tuple(all_suffixes()))), None):
+        raise InputError(f"The model in {folder} holds code, {code.name}. If you trust it, move it out and install it.")
 
 
 def current_version(folder: str | os.PathLike[str]) -> str:

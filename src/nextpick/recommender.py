@@ -121,9 +121,11 @@ class Recommender:
             raise InputError(f"The model knows no item {item!r}. Ids are compared as text.")
         directions, ranker = self._likeness
         if not directions.shape[1]:
-            return self.recommend([item], k, seen="keep", allow=allow, deny=[*queries.id_texts(deny), item], category=category)
+            denied = [*queries.id_texts(deny), item]
+            return self.recommend([item], k, seen="keep", allow=allow, deny=denied, category=category)
         query, itself = Queries(directions[index], np.array([False])), ItemLists(np.array([0, 1]), index)
-        return Recommendations(self.picks(ranker.top(query, checked_k(k), itself, self.allowed(allow, deny, category)))[0])
+        best = ranker.top(query, checked_k(k), itself, self.allowed(allow, deny, category))
+        return Recommendations(self.picks(best)[0])
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         write_model(folder, self.card, self.scorer.state(), self.log)

@@ -55,7 +55,7 @@ def demo(
     if serve:
         from nextpick.cli.serving import run_server
 
-        run_server(out)
+        run_server(out, open_browser=True)
 
 
 def _film_ratings() -> Log:
