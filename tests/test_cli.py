@@ -152,6 +152,7 @@ def test_a_stranger_gets_popular_items_and_is_told(cli, files, arguments):
         (["Alien"], "Alien (2003)"),
         (["a", "--user", "u0"], "only one"),
         (["--all-users", "--explain"], "one list"),
+        (["--histories", "asked.csv", "--out", "./asked.csv"], "overwrite"),
         (["a", "-k", "0"], "from 1"),
         (["a", "--seen", "maybe"], "auto, keep or drop"),
         (["a", "--category", "Opera"], "New, Old"),
@@ -198,9 +199,18 @@ def test_many_lists_stream_to_a_file(cli, files, tmp_path, monkeypatch, suffix, 
 def test_histories_take_reading_options_but_no_minimums(cli, files, tmp_path):
     (tmp_path / "asked.csv").write_text("007,a\n7,c\n007,b\nnew,zzz\n")
     options = ("--columns", "session,item", "--min-user-events", 2, "-k", 1, "--json")
-    rows = cli("recommend", files / "model", "--histories", tmp_path / "asked.csv", *options).json["rows"]
-    lists = {row["session"]: row["item"] for row in rows}
+    outcome = cli("recommend", files / "model", "--histories", tmp_path / "asked.csv", *options)
+    assert "does not know 1 of the 4 items: zzz" in outcome.err
+    lists = {row["session"]: row["item"] for row in outcome.json["rows"]}
     assert (lists["007"], lists["7"], len(lists)) == ("c", "d", 3)
+
+
+def test_sessions_without_a_user_are_named_and_can_be_asked_for(cli, files, tmp_path):
+    (tmp_path / "asked.csv").write_text("user,session,item\nann,s1,a\n,s2,c\n")
+    command = ("recommend", files / "model", "--histories", tmp_path / "asked.csv", "-k", 1, "--json")
+    outcome = cli(*command)
+    assert [row["user"] for row in outcome.json["rows"]] == ["ann"] and "--user-col none" in outcome.err
+    assert [row["session"] for row in cli(*command, "--user-col", "none").json["rows"]] == ["s1", "s2"]
 
 
 def test_one_list_to_a_file(cli, files, tmp_path):

@@ -17,6 +17,7 @@ from nextpick.errors import InputError, listed
 if TYPE_CHECKING:
     import polars as pl
 
+    from nextpick.data.log import Log
     from nextpick.recommender import Recommender
 
 ROWS_SHOWN = 2000  # more than this is a job for --out
@@ -57,6 +58,8 @@ def recommend(
         raise InputError("Give only one of these: items, --user, --histories, --all-users.")
     if explain and (many or out):
         raise InputError("--explain prints one list. Give items or --user, and leave --out off.")
+    if out and histories and out.resolve() == Path(histories).resolve():
+        raise InputError(f"--out would overwrite the histories in {out}. Choose another file.")
     from nextpick.api import load
     from nextpick.data.writing import check_table_path
 
@@ -65,7 +68,8 @@ def recommend(
     model = load(folder)
     options = {"seen": seen, "new_visit": new_visit, **_filters(model, allow, deny, category)}
     if many:
-        return _deliver(model.stream(histories, k, **options, **reading.given()), out, as_json)
+        asked = None if histories is None else _read_histories(model, histories, reading)
+        return _deliver(model.stream(asked, k, **options), out, as_json)
     answer = model.recommend(_ids(model, history) if history else None, k, user=user, explain=explain, **options)
     if answer.unknown:
         note(f"Unknown items, left out of the history: {listed(answer.unknown)}")
@@ -107,6 +111,21 @@ def print_list(answer: Recommendations, title: str | None = None) -> None:
 def _row(rank: int, pick: Pick) -> dict[str, Any]:
     because = "; ".join(f"{reason.title or reason.item} (+{reason.contribution:.2f})" for reason in pick.because or ())
     return {"rank": rank, "item": pick.item, "score": pick.score, "title": pick.title, "because": because or None}
+
+
+def _read_histories(model: Recommender, source: str, reading: ReadOptions) -> Log:
+    from nextpick.data.reading import read_events
+
+    log = read_events(source, **reading.for_queries().given())
+    note(*log.notes)
+    if unknown := model.unknown(log.items):
+        note(
+            f"The model does not know {len(unknown):,} of the {len(log.items):,} items: {listed(unknown, 5)}. "
+            "They are left out, and a history with nothing else gets popular items."
+        )
+    if len(log.users) and log.n_anonymous:
+        note(f"{log.n_anonymous:,} sessions have no user, and get no list. --user-col none gives one to each session.")
+    return log
 
 
 def _ids(model: Recommender, texts: list[str]) -> list[str]:

@@ -38,7 +38,9 @@ def id_text(id_: Any) -> str:
 
 
 def id_texts(ids: Any) -> list[str]:
-    """One id, or several."""
+    """None, one id, or several."""
+    if ids is None:
+        return []
     return [id_text(id_) for id_ in ([ids] if isinstance(ids, str) or not isinstance(ids, Iterable) else ids)]
 
 
@@ -55,6 +57,8 @@ def microseconds(time: Any) -> int:
 
 def events_of(history: Any) -> list[Event]:
     """A history as Python callers write it: ids, or mappings with an item and perhaps a time, type or session."""
+    if hasattr(history, "columns"):  # iterating over a frame would give its column names
+        raise InputError("A history is a list of ids or events. For a frame of events, use recommend_batch.")
     entries = [history] if isinstance(history, str | Mapping) or not isinstance(history, Iterable) else history
     return [_event(entry) for entry in entries]
 
