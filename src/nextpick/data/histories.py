@@ -61,6 +61,9 @@ class Histories:
         opens[self.starts[self.lengths > 0]] = True
         return opens.nonzero()[0]
 
+    def opens_session(self, events: np.ndarray) -> np.ndarray:
+        return self.session_starts[self.session_starts.searchsorted(events, side="right") - 1] == events
+
     @cached_property
     def first_visits(self) -> np.ndarray:
         """The events, in order, at which a history first holds an item."""
@@ -111,9 +114,8 @@ class Prefixes:
     @classmethod
     def before(cls, histories: Histories, events: np.ndarray) -> Prefixes:
         """What preceded each of these events."""
-        sessions = histories.session_starts
-        opens = sessions[sessions.searchsorted(events, side="right") - 1] == events
-        return cls(histories, histories.offsets.searchsorted(events, side="right") - 1, events, opens)
+        rows = histories.offsets.searchsorted(events, side="right") - 1
+        return cls(histories, rows, events, histories.opens_session(events))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -151,3 +153,8 @@ class Prefixes:
             **source._columns(EVENT_COLUMNS, lambda column: column[events]),
             **source._columns(HISTORY_COLUMNS, lambda column: column[self.rows]),
         )
+
+
+def fading(newness: np.ndarray, half_life: float) -> np.ndarray:
+    """A weight for each event that halves with each `half_life` of the log since."""
+    return np.exp2(np.maximum((newness - 1) / half_life, -40))

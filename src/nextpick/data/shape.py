@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nextpick.data.histories import Histories
+from nextpick.data.histories import NO_TIME, Histories
 
 RARE_REPEATS = 0.02  # below this share of events, people "hardly ever return to an item"
+MOST_ERAS, EVENTS_PER_ERA = 32, 4000
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Shape:
     sessions: int  # as many as histories, when nobody has several
     repeat_share: float
     timed: bool
+    eras: tuple[int, ...] = ()  # the times that cut the log into parts with equally many events
 
     @classmethod
     def of(cls, histories: Histories, n_items: int) -> Shape:
@@ -32,6 +34,7 @@ class Shape:
             sessions=len(histories.session_starts),
             repeat_share=1 - len(sample.first_visits) / max(1, sample.n_events),
             timed=histories.times is not None,
+            eras=() if sample.times is None else _eras(sample.times[sample.times != NO_TIME]),
         )
 
     @property
@@ -49,3 +52,8 @@ class Shape:
     @property
     def return_visits(self) -> bool:
         return self.sessions > self.histories
+
+
+def _eras(times: np.ndarray) -> tuple[int, ...]:
+    count = min(MOST_ERAS, len(times) // EVENTS_PER_ERA)
+    return tuple(np.sort(times)[len(times) * np.arange(1, count) // max(1, count)].tolist())

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any, Self
+
 import numpy as np
 import torch
 
@@ -23,7 +25,10 @@ PREFIXES_AT_ONCE = 256
 
 
 class BlendConfig(SASRecConfig):
-    pass
+    @classmethod
+    def suited(cls, shape: Shape, given: Self) -> dict[str, Any]:
+        """The repeat signal scores what a history holds, so the network can spend itself on the rest."""
+        return {**super().suited(shape, given), "skip_seen": shape.items > given.negatives}
 
 
 class Blend(Scorer):
@@ -40,13 +45,17 @@ class Blend(Scorer):
         self.signals = Signals.counted(histories, self.shape.items)
         self.neural.fit(histories, validation, run, time_share=0.7)
         self._gather()
+        self.weigh(validation, run)
+
+    def weigh(self, validation: Validation, run: Run) -> None:
+        """Fit the judge on the validation slice, which neither the network nor the counts have seen."""
         run.progress("Weighing the parts", 0, "")
         questions = validation.sample(20_000)
         questions = questions[np.random.default_rng(run.seed).permutation(len(questions))]
         ranker, size = validation.ranker(self.neural), min(128, max(1, len(questions) // 40))
         contests = [self._contest(questions[some], validation, ranker) for some in chunks(len(questions), size)]
         reserve = run.time_left * 0.7
-        self.judge.fit(contests, lambda: run.time_left < reserve, self.config.x)
+        self.judge.fit(contests, lambda: run.time_left < reserve)
 
     def extend(self, histories: Histories, fresh: np.ndarray, run: Run) -> None:
         self.signals = Signals.counted(histories, self.shape.items)
@@ -60,7 +69,9 @@ class Blend(Scorer):
 
     @torch.inference_mode()
     def encode(self, prefixes: Prefixes) -> Queries:
-        return Queries.joined([self._encode(prefixes[some]) for some in chunks(max(1, len(prefixes)), PREFIXES_AT_ONCE)])
+        return Queries.joined(
+            [self._encode(prefixes[some]) for some in chunks(max(1, len(prefixes)), PREFIXES_AT_ONCE)]
+        )
 
     def _encode(self, prefixes: Prefixes) -> Queries:
         queries, context = self.neural.encode(prefixes), self._context(prefixes)
@@ -88,10 +99,8 @@ class Blend(Scorer):
         best = np.full(len(context), -np.inf, dtype=np.float32)
         np.maximum.at(best, found.rows, dense[:, 0])
         behind = (best[found.rows] - dense[:, 0])[:, None]
-        features = found.features
-        if self.config.x.get("nocounts"):
-            features = features * (np.arange(features.shape[1]) >= N_COUNT).astype("f")
-        return np.concatenate([features, behind / 2 - 1, dense[:, :1] / 4 - 1, dense[:, 1:], context[found.rows]], 1)
+        of_network = [behind / 2 - 1, dense[:, :1] / 4 - 1]  # brought to about the size of the other features
+        return np.concatenate([found.features, *of_network, dense[:, 1:], context[found.rows]], 1)
 
     def _contest(self, questions: Questions, validation: Validation, ranker: Ranker) -> Contest:
         prefixes, seen = questions.prefixes, validation.excluded(questions)
@@ -100,7 +109,9 @@ class Blend(Scorer):
         evidence = self._evidence(found, self._dense(queries, found.rows, found.items), context)
         rivals = ranker.top(queries, RIVALS, seen, validation.known)
         found_keys = pair_keys(found.rows, found.items)
-        unseen = np.ones(len(found_keys), bool) if seen is None else ~np.isin(found_keys, pair_keys(seen.rows, seen.items))
+        unseen = (
+            np.ones(len(found_keys), bool) if seen is None else ~np.isin(found_keys, pair_keys(seen.rows, seen.items))
+        )
         keys = np.union1d(found_keys[unseen], pair_keys(rivals.rows, rivals.items))
         rows, items = keys >> 32, keys & 0xFFFFFFFF
         wanted = np.isin(keys, pair_keys(questions.targets.rows, questions.targets.items)) & ~queries.blank[rows]

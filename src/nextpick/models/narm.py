@@ -14,13 +14,13 @@ from nextpick.data.histories import Histories
 from nextpick.data.shape import Shape
 from nextpick.models.blocks.dropout import Dropout
 from nextpick.models.blocks.gru import PackedGRU
-from nextpick.training.config import NetworkConfig
+from nextpick.training.config import SequenceConfig
 from nextpick.training.network import Loss, Network, Table
 from nextpick.training.sequences import Packed, Sequences
 from nextpick.training.softmax import Softmax
 
 
-class NARMConfig(NetworkConfig):
+class NARMConfig(SequenceConfig):
     head: Literal["h2d", "origin", "linear", "linear-bias"] = "h2d"
     """How the session's 2H numbers meet the items' D. With h2d the stored vector is D wide."""
     width: int = Field(50, ge=1, le=2048)
@@ -31,8 +31,10 @@ class NARMConfig(NetworkConfig):
     """The most events of a session that are read."""
     item_dropout: float = Field(0.25, ge=0, lt=1)
     """Dropout on embeddings."""
-    dropout: float = Field(0.5, ge=0, lt=1)
+    dropout: float = Field(0.3, ge=0, lt=1)
     """Dropout on the session's representation."""
+    learning_rate: float = Field(0.02, gt=0)
+    """The peak rate. It warms up, then falls in a straight line."""
     carry: bool = False
     """Start each session from the vector of the user's previous one. On when users have several sessions."""
 
@@ -48,7 +50,10 @@ class NARMConfig(NetworkConfig):
 
     @classmethod
     def suited(cls, shape: Shape, given: Self) -> dict[str, Any]:
-        return {**super().suited(shape, given), "carry": shape.return_visits and given.can_carry}
+        return {
+            **cls.budget(shape, given, events=8e6, most_epochs=12),
+            "carry": shape.return_visits and given.can_carry,
+        }
 
 
 class NARM(Network):
@@ -61,7 +66,7 @@ class NARM(Network):
         super().__init__(config, shape)
         D, H = config.width, config.hidden
         self.layout = Packed(config.window, by_session=True, start_step=config.carry)
-        self.embedding = Table("items", shape, D, std=config.x.get("std", 0.02))
+        self.embedding = Table("items", shape, D, std=0.2)
         self.gru = PackedGRU(D, H)
         self.A1, self.A2 = nn.Linear(H, H, bias=False), nn.Linear(H, H, bias=False)
         self.v = nn.Parameter(torch.randn(H) / H)
@@ -83,7 +88,7 @@ class NARM(Network):
 
     def session(self, batch: Sequences, first: Tensor | None = None) -> Tensor:
         """c_t: [positions, 2H]"""
-        x = self.drop_items(self.embedding(batch.items) * self.config.x.get("inscale", 1))
+        x = self.drop_items(self.embedding(batch.items))
         if self.config.carry:
             x = torch.where(batch.new_visit[:, None], self.start, x)
         h = self.gru(x, batch, first)  # [positions, H]
@@ -107,9 +112,7 @@ class NARM(Network):
         return e if self.config.head == "h2d" else e @ self.B.weight
 
     def loss(self, histories: Histories, rng: np.random.Generator) -> Loss:
-        return Softmax(self, histories, rng, self.config.x.get("foresight", 0))
+        return Softmax(self, histories, rng, rivals=self.config.rivals)
 
     def matrices(self) -> list[nn.Parameter]:
-        if not self.config.x.get("muon"):
-            return []
-        return [self.gru.gru.weight_hh_l0, self.gru.gru.weight_ih_l0, self.A1.weight, self.A2.weight, self.B.weight]
+        return [*self.gru.matrices(), self.A1.weight, self.A2.weight, self.B.weight]

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cached_property
+
 import numpy as np
 import torch
 
@@ -13,6 +16,9 @@ from nextpick.training.loop import Plan, fit
 from nextpick.training.network import Network, Table
 from nextpick.training.run import Run
 from nextpick.training.validation import Validation
+
+FRESH_EPOCHS = 2  # over the fresh events, mixed with older ones,
+FRESH_SHARE = 0.1  # but for no more than this share of the first training
 
 
 class Neural(Scorer):
@@ -28,19 +34,18 @@ class Neural(Scorer):
             self.network.train()
             return quality
 
-        rate, x = self.config.learning_rate, self.config.x
-        plan = Plan("Training", self.config.epochs, run.time_left * time_share, rate, rate * x.get("floor", 0.02))
+        rate = self.config.learning_rate
+        plan = Plan("Training", self.config.epochs, run.time_left * time_share, rate, rate / 50)
         self.epochs = self._train(Syllabus(histories.trainable(), self.network.layout), plan, run, check)
 
     def extend(self, histories: Histories, fresh: np.ndarray, run: Run) -> None:
-        x = self.config.x
         fresh = fresh if histories.thinned is None else fresh[~histories.thinned]
-        syllabus = Syllabus(histories.trainable(), self.network.layout, fresh, x)
-        epochs = min(x.get("passes", 2), x.get("share", 0.15) * self.epochs * histories.n_events / max(1, syllabus.size))
-        plan = Plan("Learning the newest events", epochs, run.time_left * 0.7, self.config.learning_rate * x.get("again", 0.2))
+        syllabus = Syllabus(histories.trainable(), self.network.layout, fresh)
+        epochs = min(FRESH_EPOCHS, FRESH_SHARE * self.epochs * histories.n_events / max(1, syllabus.size))
+        plan = Plan("Learning the newest events", epochs, run.time_left * 0.7, self.config.learning_rate / 5)
         self._train(syllabus, plan, run)
 
-    def _train(self, syllabus: Syllabus, plan: Plan, run: Run, check=None) -> float:
+    def _train(self, syllabus: Syllabus, plan: Plan, run: Run, check: Callable[[], float] | None = None) -> float:
         self.device = run.device
         self.network.to(run.device).train()
         try:
@@ -58,11 +63,9 @@ class Neural(Scorer):
                 vectors[readable[some]] = self.network(batch).cpu().numpy()
         return Queries(vectors, blank)
 
-    @property
+    @cached_property
     def _width(self) -> int:
-        if not hasattr(self, "_w"):
-            self._w = self.network.rows(torch.arange(1, device=self.device)).shape[1]
-        return self._w
+        return self.network.rows(torch.arange(1, device=self.device)).shape[1]
 
     @torch.inference_mode()
     def table(self) -> np.ndarray:

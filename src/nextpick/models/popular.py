@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nextpick.data.histories import Histories, Prefixes
+from nextpick.data.histories import Histories, Prefixes, fading
 from nextpick.models.scorer import Scorer, State
 from nextpick.ranking import Queries
 from nextpick.training.run import Run
@@ -31,11 +31,6 @@ class Popular(Scorer):
 
     def restore(self, state: State) -> None:
         self.counts = state["counts"]
-
-
-def fading(newness: np.ndarray, half_life: float) -> np.ndarray:
-    """A weight for each event that halves with each `half_life` of the log since."""
-    return np.exp2(np.maximum((newness - 1) / half_life, -40))
 
 
 def strangers_scores(histories: Histories, n_items: int) -> np.ndarray:

@@ -5,145 +5,124 @@ from __future__ import annotations
 from typing import Any, Self
 
 import numpy as np
-import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from nextpick.data.histories import Histories
 from nextpick.data.shape import Shape
+from nextpick.models.blocks.attention import Attention, Sight
 from nextpick.models.blocks.dropout import Dropout
-from nextpick.training.config import NetworkConfig
+from nextpick.models.blocks.moments import Moments
+from nextpick.models.blocks.unit import unit
+from nextpick.training.config import SequenceConfig
 from nextpick.training.network import Loss, Network, Table
-from nextpick.training.sequences import GAP_BUCKETS, Packed, Sequences
+from nextpick.training.sequences import Packed, Sequences
 from nextpick.training.softmax import Softmax
 
+LONG_HISTORY = 30  # events, on average
+SMALL_LOG = 300_000  # events
+POOL_WIDTH = 16
 
-class SASRecConfig(NetworkConfig):
-    width: int = Field(64, ge=2, le=2048)
+
+class SASRecConfig(SequenceConfig):
+    width: int = Field(96, ge=2, le=2048)
+    """The width of embeddings and blocks."""
     layers: int = Field(2, ge=0, le=24)
+    """Transformer blocks."""
     heads: int = Field(2, ge=1)
-    window: int = Field(64, ge=1, le=2048)
-    dropout: float = Field(0.1, ge=0, lt=1)
-    item_dropout: float = Field(0.1, ge=0, lt=1)
-    foresight: float = Field(0.0, ge=0, lt=1)
+    """Attention heads in each block."""
+    window: int = Field(64, ge=1, le=1024)
+    """The most events that are read."""
+    dropout: float = Field(0.2, ge=0, lt=1)
+    """Dropout on embeddings and on each block's outputs."""
+    scale: float = Field(12, gt=0)
+    """A score is this times a cosine. A lower scale makes a smoother model."""
     skip_seen: bool = False
+    """Leave a history's own items out of the softmax. For lists that drop them, or score them by other means."""
+    batch_size: int = Field(4096, ge=2, le=1_000_000)
+    """Positions in each step."""
+    weight_decay: float = Field(0.1, ge=0)
+    """Decoupled weight decay."""
+
+    @model_validator(mode="after")
+    def _check_heads(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError("width must be a multiple of heads")
+        return self
 
     @classmethod
     def suited(cls, shape: Shape, given: Self) -> dict[str, Any]:
-        return {**super().suited(shape, given), "skip_seen": not shape.repeats}
-
-
-class Attention(nn.Module):
-    def __init__(self, heads: int, window: int) -> None:
-        super().__init__()
-        slopes = torch.linspace(1.0, 0.3, heads)[:, None]
-        self.by_distance = nn.Parameter(-slopes * torch.arange(1.0, window + 1).log() / 4)
-
-    def forward(self, q: Tensor, k: Tensor, v: Tensor, distances: Tensor, mask: Tensor) -> Tensor:
-        bias = 4 * self.by_distance.index_select(1, distances.flatten()).view(-1, *distances.shape)
-        logits = (q * q.shape[-1] ** -0.5) @ k.mT
-        return logits.add_(bias).add_(mask).softmax(-1) @ v
+        """Long histories repay depth and context. Short ones repay width. Small logs need smoothing."""
+        long, small = shape.mean_length >= LONG_HISTORY, shape.events < SMALL_LOG
+        return {
+            **cls.budget(shape, given, events=9e6 if long else 6e6, most_epochs=12),
+            **({} if long else {"width": 128, "layers": 1, "window": 32}),
+            "dropout": 0.3 if small else 0.05 if long else 0.2,
+            "scale": round(min(8 + 8 * shape.events / 1e6, 16 if long else 12)),
+            "skip_seen": not shape.repeats and shape.items > given.negatives,
+        }
 
 
 class Block(nn.Module):
+    """Pre-norm attention, then SwiGLU. It starts as the identity."""
+
     def __init__(self, config: SASRecConfig) -> None:
         super().__init__()
         d, self.heads = config.width, config.heads
-        f = int(d * config.x.get("ff", 2))
-        self.glu = config.x.get("glu", 1)
         self.norm1, self.norm2 = nn.LayerNorm(d), nn.LayerNorm(d)
         self.qkv, self.out = nn.Linear(d, 3 * d, bias=False), nn.Linear(d, d, bias=False)
         self.attention = Attention(config.heads, config.window)
-        self.up, self.down = nn.Linear(d, f, bias=False), nn.Linear(f, d, bias=False)
-        self.gate = nn.Linear(d, f, bias=False) if self.glu else None
-        self.agate = nn.Linear(d, d, bias=False) if config.x.get("agate") else None
+        self.gate, self.up = nn.Linear(d, 2 * d, bias=False), nn.Linear(d, 2 * d, bias=False)
+        self.down = nn.Linear(2 * d, d, bias=False)
         self.drop = Dropout(config.dropout)
-        nn.init.zeros_(self.out.weight), nn.init.zeros_(self.down.weight)
+        nn.init.zeros_(self.out.weight)
+        nn.init.zeros_(self.down.weight)
 
-    def forward(self, x: Tensor, distances: Tensor, mask: Tensor) -> Tensor:
-        n = self.norm1(x)
-        q, k, v = self.qkv(n).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4).contiguous().unbind()
-        a = self.attention(q, k, v, distances, mask).transpose(1, 2).flatten(2)
-        if self.agate is not None:
-            a = a * F.silu(self.agate(n))
-        x = x + self.drop(self.out(a))
+    def forward(self, x: Tensor, sight: Sight) -> Tensor:
+        """x: [rows, positions, d]."""
+        qkv = self.qkv(self.norm1(x)).unflatten(2, (3, self.heads, -1))
+        q, k, v = qkv.permute(2, 0, 3, 1, 4).contiguous().unbind()  # [rows, heads, positions, d / heads]
+        x = x + self.drop(self.out(self.attention(q, k, v, sight).transpose(1, 2).flatten(2)))
         n = self.norm2(x)
-        h = F.silu(self.gate(n)) * self.up(n) if self.glu else F.relu(self.up(n)).square()
-        return x + self.drop(self.down(h))
+        return x + self.drop(self.down(F.silu(self.gate(n)) * self.up(n)))
 
 
 class SASRec(Network):
-    """A causal transformer over the history."""
+    """A causal transformer over the history, with cosine scores."""
 
     Config = SASRecConfig
 
     def __init__(self, config: SASRecConfig, shape: Shape) -> None:
         super().__init__(config, shape)
-        d, X = config.width, config.x
+        d = config.width
         self.layout = Packed(config.window)
-        self.embedding = Table("items", shape, d, std=X.get("std", 0.1))
-        self.item_bias = Table("items", shape, 1, std=0) if X.get("bias", 1) else None
-        self.inputs = Table("items", shape, d, std=0) if X.get("untied") else None
-        self.gap, self.depth, self.visit = nn.Embedding(GAP_BUCKETS, d), nn.Embedding(32, d), nn.Embedding(2, d)
-        self.era = nn.Embedding(34, d)
-        self.register_buffer("eras", torch.zeros(32, dtype=torch.int64))
-        for table in (self.gap, self.depth, self.visit, self.era):
-            nn.init.zeros_(table.weight)
+        self.embedding = Table("items", shape, d, std=0.1)
+        self.moments = Moments(shape, d)
+        self.drop = Dropout(config.dropout)
         self.blocks = nn.ModuleList(Block(config) for _ in range(config.layers))
         self.norm, self.head = nn.LayerNorm(d), nn.Linear(d, d, bias=False)
-        self.pool_q, self.pool_k = nn.Linear(d, 16, bias=False), nn.Linear(d, 16, bias=False)
-        self.pool = Attention(1, config.window)
-        self.drop, self.drop_out = Dropout(config.item_dropout), Dropout(X.get("outdrop", 0))
-        self.drop_head = Dropout(X.get("headdrop", 0))
-        nn.init.normal_(self.head.weight, std=X.get("hstd", 0.3) * d**-0.5)
+        self.pool_qk, self.pool = nn.Linear(d, 2 * POOL_WIDTH, bias=False), Attention(1, config.window)
+        nn.init.normal_(self.head.weight, std=0.3 / d**0.5)
 
     def forward(self, batch: Sequences) -> Tensor:
-        X, d = self.config.x, self.config.width
-        raw = self.embedding(batch.items)
-        e = F.normalize(raw, dim=-1) * d**0.5 if X.get("cos", 12) else raw * X.get("inscale", 4)
-        x = self.drop(e if self.inputs is None else e + 4 * self.inputs(batch.items))
-        e = x if self.inputs is None else self.drop(e)
-        if self.shape.timed:
-            gaps = batch.gaps()
-            shown = (torch.rand(len(batch)) > X.get("hide", 0.1) * self.training).numpy()[batch.pieces]
-            x = x + 4 * self.gap(batch.tensor(gaps * shown))
-            if X.get("era"):
-                era = 1 + self._eras.searchsorted(batch.histories.times[batch.events])
-                x = x + 4 * self.era(batch.tensor(era * shown))
-        if X.get("depth", 0):
-            x = x + 4 * self.depth(batch.tensor((2 * np.log2(batch.prefixes.lengths.clip(1))).astype(np.int64).clip(max=31)))
-        if self.shape.return_visits:
-            x = x + 4 * self.visit(batch.new_visit.long())
-        steps = torch.arange(batch.width, device=x.device)
-        distances = steps[:, None] - steps
-        places = batch.tensor(batch.places).view(-1, 1, batch.width, 1)
-        mask = torch.where((distances >= 0) & (distances <= places), 0.0, -torch.inf)
-        distances = distances.clamp(min=0)
-        x = x.view(-1, batch.width, d)
+        d, sight = self.config.width, Sight.of(batch)
+        e = self.drop(self.rows(batch.items) * d**0.5)
+        x = self.moments(e, batch).view(-1, batch.width, d)
         for block in self.blocks:
-            x = block(x, distances, mask)
+            x = block(x, sight)
         x = self.norm(x)
-        u = self.head(self.drop_head(x))
-        if X.get("pool", 1):
-            u = u + X.get("pool", 1) * self.pool(self.pool_q(x)[:, None], self.pool_k(x)[:, None], e.view_as(x)[:, None], distances, mask)[:, 0]
-        u = self.drop_out(batch.wanted(u.flatten(0, 1)))
-        if X.get("cos", 12):
-            return F.normalize(u, dim=-1) * X.get("cos", 12) if X.get("qnorm", 1) else u * (X.get("cos", 12) / d**0.5)
-        return u
+        # The query also holds a weighted mean of the history's own embeddings, so that it lands
+        # among the items just seen even where the blocks have had too little data to learn much.
+        q, k = self.pool_qk(x)[:, None].chunk(2, 3)
+        pooled = self.pool(q, k, e.view_as(x)[:, None], sight)[:, 0]
+        return unit(batch.wanted((self.head(x) + pooled).flatten(0, 1))) * self.config.scale
 
     def rows(self, items: Tensor) -> Tensor:
-        return F.normalize(self.embedding(items), dim=-1) if self.config.x.get("cos", 12) else self.embedding(items)
-
-    def bias(self, items: Tensor) -> Tensor | None:
-        return None if self.item_bias is None else self.item_bias(items)[..., 0]
+        return unit(self.embedding(items))
 
     def loss(self, histories: Histories, rng: np.random.Generator) -> Loss:
-        if histories.times is not None and not hasattr(self, "_eras"):
-            self._eras = np.quantile(histories.times, np.linspace(0, 1, 33)[1:-1])
-        return Softmax(self, histories, rng, self.config.foresight, self.config.skip_seen)
+        return Softmax(self, histories, rng, skip_seen=self.config.skip_seen, rivals=self.config.rivals)
 
     def matrices(self) -> list[nn.Parameter]:
-        if not self.config.x.get("muon", 1):
-            return []
-        return [m.weight for m in self.blocks.modules() if isinstance(m, nn.Linear)]
+        return [module.weight for module in self.blocks.modules() if isinstance(module, nn.Linear)]

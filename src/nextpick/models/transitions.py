@@ -7,10 +7,10 @@ from pydantic import Field
 
 from nextpick.data.histories import Histories, Prefixes
 from nextpick.data.ragged import ItemLists, chunks
-from nextpick.models.blocks.neighbours import AFTER, BEFORE, Neighbours
 from nextpick.models.scorer import Scorer, State
 from nextpick.ranking import Queries
 from nextpick.training.config import Config
+from nextpick.training.neighbours import AFTER, BEFORE, Neighbours
 from nextpick.training.run import Run
 from nextpick.training.validation import Validation
 

@@ -15,7 +15,7 @@ import numpy as np
 from torch import Tensor
 
 from nextpick.data.histories import Histories, Prefixes
-from nextpick.data.ragged import chunks, offsets_of
+from nextpick.data.ragged import offsets_of
 from nextpick.training.hardware import to_device
 
 
@@ -68,9 +68,8 @@ class Layout(ABC):
 class Syllabus:
     """The stretches to train on in each epoch: all of them, or the fresh ones mixed with as many older ones."""
 
-    def __init__(self, histories: Histories, layout: Layout, fresh: np.ndarray | None = None, x=None) -> None:
+    def __init__(self, histories: Histories, layout: Layout, fresh: np.ndarray | None = None) -> None:
         self.histories, self.layout = histories, layout
-        self.x = x or {}
         starts, ends = layout.stretches(histories)
         self._starts, self._ends = starts[starts < ends], ends[starts < ends]
         self._fresh = (starts[:0], ends[:0])
@@ -81,27 +80,22 @@ class Syllabus:
             touched = first < self._ends
             self._fresh = np.maximum(self._starts, first - layout.width + 1)[touched], self._ends[touched]
             count = int((self._fresh[1] - self._fresh[0]).sum())
-            self._older = min(int(count * self.x.get("mix", 1)), self.size - count)
+            self._older = min(count, self.size - count)
             self.size = count + self._older
 
-    def rows_per_step(self, batch_size: int) -> int:
-        return max(1, batch_size // self.layout.width)
-
-    def epoch(self, batch_size: int, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def epoch(self, rows_per_step: int, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Each step's target events and their places, as [rows, width]."""
         starts, ends = self._shuffled(rng)
         offsets, width = offsets_of(ends - starts), self.layout.width
-        rows, size = rng.permutation(-(-offsets[-1] // width)), self.rows_per_step(batch_size)
-        for part in chunks(max(1, len(rows) // size) * size, size):
-            stream = (rows[part, None] * width + np.arange(width)) % offsets[-1]  # the last row wraps round
+        steps = -(-offsets[-1] // (width * rows_per_step))
+        for rows in rng.permutation(steps * rows_per_step).reshape(steps, -1, 1):
+            stream = (rows * width + np.arange(width)) % offsets[-1]  # the last rows wrap round
             stretch = offsets.searchsorted(stream, side="right") - 1
             into = stream - offsets[stretch]
             yield starts[stretch] + into, np.minimum(into, np.arange(width))
 
     def _shuffled(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         older = rng.permutation(len(self._starts))
-        if self.x.get("recent") and len(self._fresh[0]):
-            older = np.argsort(-self.histories.newness()[self._ends - 1] + rng.random(len(older)) * self.x["recent"])
         taken = offsets_of((self._ends - self._starts)[older])
         older = older[: taken.searchsorted(self._older)]
         starts = np.concatenate([self._fresh[0], self._starts[older]])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -9,6 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from nextpick.data.shape import Shape
 from nextpick.errors import InputError
+
+FEWEST_STEPS = 200
 
 
 class Config(BaseModel):
@@ -45,14 +48,25 @@ class NetworkConfig(Config):
     batch_size: int = Field(2048, ge=2, le=1_000_000)
     """Positions in each step."""
     learning_rate: float = Field(0.01, gt=0)
-    """Adam's peak rate. It warms up, then falls in a straight line."""
+    """The peak rate. It warms up, then falls in a straight line."""
     weight_decay: float = Field(0.0, ge=0)
     """Decoupled weight decay."""
     negatives: int = Field(1024, ge=1, le=100_000)
     """Items sampled to stand against the targets. A softmax shares them within a step."""
-    x: dict[str, float] = {}
 
     @classmethod
     def suited(cls, shape: Shape, given: Self) -> dict[str, Any]:
-        # A small log still needs enough steps in each pass.
-        return {"batch_size": min(given.batch_size, max(128, shape.events // 64))}
+        return cls.budget(shape, given, events=math.inf, most_epochs=given.epochs)
+
+    @classmethod
+    def budget(cls, shape: Shape, given: Self, events: float, most_epochs: float) -> dict[str, Any]:
+        """Enough epochs to train on about so many `events`. A small log gets smaller batches, and enough steps."""
+        batch_size = min(given.batch_size, max(128, shape.events // 64))
+        epochs = min(max(events / shape.events, 2), most_epochs)
+        least = FEWEST_STEPS * min(1, batch_size / shape.events)
+        return {"batch_size": batch_size, "epochs": round(max(epochs, least), 1)}
+
+
+class SequenceConfig(NetworkConfig):
+    rivals: int = Field(7, ge=0, le=100)
+    """Neighbours of each event that the softmax counts exactly, beside its sample."""

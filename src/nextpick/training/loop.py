@@ -12,15 +12,16 @@ import torch
 
 from nextpick.data.histories import Prefixes
 from nextpick.errors import DivergedError
+from nextpick.training import workers
 from nextpick.training.batches import Batch, Syllabus
 from nextpick.training.hardware import has_bfloat16, keep_freed_memory
-from nextpick.training.network import Network
+from nextpick.training.network import Loss, Network
 from nextpick.training.optimiser import Optimiser
 from nextpick.training.run import Run
 
 WARM_UP = 0.03  # of the budget
-CHECKS = 10  # validations in a whole run
-PATIENCE = 4  # checks in a row without a new best
+PATIENCE = 3  # checks in a row that fall short of the best
+TOLERANCE = 0.01  # by more than this share of it
 STEPS_PER_REPORT = 16  # reading the loss makes a GPU wait, so it is not read at every step
 LARGEST_WEIGHT = 1e4
 
@@ -35,65 +36,84 @@ class Plan:
     first_rate: float
     last_rate: float = 0.0
 
+    @property
+    def checks(self) -> int:
+        """About one validation in each epoch, so that they stay a small part of the time."""
+        return min(10, max(2, round(self.epochs)))
+
     def rate(self, spent: float) -> float:
         return min(1, spent / WARM_UP) * (self.first_rate + (self.last_rate - self.first_rate) * spent)
 
 
 def fit(network: Network, syllabus: Syllabus, plan: Plan, run: Run, check: Callable[[], float] | None = None) -> float:
-    """Train, and return the epochs that the result had. With a `check`, that is the state which it scored highest."""
-    if not syllabus.size or plan.seconds <= 0:
+    """Train, and return the epochs that the result had. With a `check`, the result is the best state that it saw."""
+    if not syllabus.size or workers.highest(plan.seconds <= 0)[0]:
         return 0.0
     keep_freed_memory()
-    rng = np.random.default_rng([run.seed, run.targets])
-    loss_of, optimiser = network.loss(syllabus.histories, rng), Optimiser(network)
-    best = _Best(network)
-    began, trained, checks, losses, mean_loss = time.monotonic(), 0, 0, [], math.nan
-    for batch in _batches(syllabus, network.config.batch_size, run.device, rng):
+    began = time.monotonic()
+    order, sampling, dropout = np.random.default_rng([run.seed, run.targets]).spawn(3)
+    torch.manual_seed(int(dropout.integers(2**62)) + workers.number())
+    loss_of, optimiser, best = network.loss(syllabus.histories, sampling), Optimiser(network), _Best(network)
+    trained, checks, losses, mean_loss = 0, 0, [], math.nan
+    for batch in _batches(syllabus, network.config.batch_size, run.device, order):
         step_began = time.monotonic()
-        trained += len(batch)
+        trained += len(batch) * workers.count()
         spent = min(1, max(trained / (plan.epochs * syllabus.size), (step_began - began) / plan.seconds))
-        with torch.autocast(run.device, torch.bfloat16, enabled=has_bfloat16(run.device) and not network.config.x.get("f32")):
-            loss = loss_of(network(batch), batch)
-        loss.backward()
+        spent, interrupted = workers.highest(spent, run.interrupted)
+        losses.append(backward(network, loss_of, batch))
         optimiser.step(plan.rate(spent))
-        losses.append(loss.detach())
 
-        ending = spent >= 1 or run.interrupted
-        due = ending or spent * network.config.x.get("checks", CHECKS) >= checks + 1
+        ending = spent >= 1 or bool(interrupted)
+        due = ending or int(spent * plan.checks) > checks
         if due or len(losses) == STEPS_PER_REPORT:
             mean_loss, losses = float(torch.stack(losses).mean()), []
             _refuse_divergence(network, mean_loss, look_at_weights=due)
             run.progress(plan.stage, spent, f"loss {mean_loss:.3f}")
-        run.targets += len(batch)
+        run.targets += len(batch) * workers.count()
         run.seconds += time.monotonic() - step_began
         if due and check:
-            epoch, quality = trained / syllabus.size, check()
+            epoch, quality = trained / syllabus.size, workers.highest(check())[0]
             run.curve.append({"seconds": time.monotonic() - began, "epoch": epoch, "loss": mean_loss, "ndcg": quality})
             ending |= best.offer(quality, epoch) >= PATIENCE
-        checks = int(spent * network.config.x.get("checks", CHECKS)) if due else checks
         if ending:
             break
+        checks = int(spent * plan.checks)
     return best.restore() if check else trained / syllabus.size
 
 
+def backward(network: Network, loss_of: Loss, batch: Batch) -> torch.Tensor:
+    """Leave the gradient of the whole step's loss on the weights, and return this process's loss."""
+    with torch.autocast(batch.device, torch.bfloat16, enabled=has_bfloat16(batch.device)):
+        loss = loss_of(network(batch), batch)
+    loss.backward()
+    workers.average_gradients(network.parameters())
+    return loss.detach()
+
+
 def _batches(syllabus: Syllabus, size: int, device: str, rng: np.random.Generator) -> Iterator[Batch]:
+    """This process's share of each step, without end."""
+    width, own = syllabus.layout.width, slice(workers.number(), None, workers.count())
+    rows = -(-max(2, min(size, syllabus.size)) // (width * workers.count())) * workers.count()
     while True:
-        for events, places in syllabus.epoch(size, rng):
-            yield syllabus.layout.batch(Prefixes.before(syllabus.histories, events.ravel()), places.ravel(), device)
+        for events, places in syllabus.epoch(rows, rng):
+            prefixes = Prefixes.before(syllabus.histories, events[own].ravel())
+            yield syllabus.layout.batch(prefixes, places[own].ravel(), device)
 
 
 class _Best:
+    """The latest state that is as good as any. Within the noise of a check, more training is the better bet."""
+
     def __init__(self, network: Network) -> None:
-        self.network, self.quality, self.epoch, self.misses = network, -math.inf, 0.0, 0
+        self.network, self.quality, self.epoch, self.misses = network, 0.0, 0.0, 0
         self.state: dict[str, torch.Tensor] = {}
 
     def offer(self, quality: float, epoch: float) -> int:
-        """Keep the network's state if it is the best so far. Returns how many offers in a row were not."""
+        """Returns how many offers in a row were turned down."""
         self.misses += 1
-        if quality >= self.quality:
+        if quality >= self.quality * (1 - TOLERANCE):
             self.state.clear()  # first, so that two copies of a large table never coexist
             self.state.update((name, value.clone()) for name, value in self.network.state_dict().items())
-            self.quality, self.epoch, self.misses = quality, epoch, 0
+            self.quality, self.epoch, self.misses = max(quality, self.quality), epoch, 0
         return self.misses
 
     def restore(self) -> float:
@@ -102,7 +122,9 @@ class _Best:
 
 
 def _refuse_divergence(network: Network, loss: float, look_at_weights: bool) -> None:
-    weights = network.parameters() if look_at_weights else ()
-    if not math.isfinite(loss) or not all(weight.detach().norm(math.inf) < LARGEST_WEIGHT for weight in weights):
-        rate = network.config.learning_rate
-        raise DivergedError(f"Training diverged at learning_rate={rate:g}. Try a lower one, as in --set learning_rate=0.003.")
+    extremes = (extreme for weight in network.parameters() for extreme in weight.detach().aminmax())
+    if not math.isfinite(loss) or (look_at_weights and not all(abs(each) < LARGEST_WEIGHT for each in extremes)):
+        raise DivergedError(
+            f"Training diverged at learning_rate={network.config.learning_rate:g}. "
+            "Try a lower one, as in --set learning_rate=0.003."
+        )

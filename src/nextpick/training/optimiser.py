@@ -17,13 +17,13 @@ from nextpick.training.hardware import has_bfloat16
 from nextpick.training.network import Network
 
 ROW_WISE_ABOVE = 100_000  # rows; below this, one fused pass over the table is as quick
-BETAS = (0.9, 0.98)
+BETAS = (0.9, 0.999)  # a long memory, since most rows of a table get a gradient only now and then
 MUON_MOMENTUM = 0.9
 
 
 class Adam:
-    def __init__(self, weights: Iterable[nn.Parameter], decay: float, x={}) -> None:
-        self.decay, self.x = decay, x
+    def __init__(self, weights: Iterable[nn.Parameter], decay: float) -> None:
+        self.decay = decay
         self._moments = {w: (torch.zeros_like(w), torch.zeros_like(w), w.new_zeros(())) for w in weights}
         self._dense_grads: dict[Tensor, Tensor] = {}
 
@@ -60,7 +60,7 @@ class Adam:
             weights, grads, means, squares, steps = map(list, zip(*entries, strict=True))
             adamw(
                 weights, grads, means, squares, [], steps, fused=True, amsgrad=False, maximize=False,
-                beta1=BETAS[0], beta2=self.x.get("b2", BETAS[1]), lr=rate, weight_decay=self.decay, eps=self.x.get("eps", 1e-8),
+                beta1=BETAS[0], beta2=BETAS[1], lr=rate, weight_decay=self.decay, eps=1e-8,
             )  # fmt: skip
 
 
@@ -86,12 +86,12 @@ class Muon:
 
 class Optimiser:
     def __init__(self, network: Network) -> None:
-        matrices, decay, self.x = network.matrices(), network.config.weight_decay, network.config.x
-        self._muon = Muon(matrices, self.x.get("mwd", decay))
-        self._adam = Adam((weight for weight in network.parameters() if weight not in set(matrices)), decay, self.x)
+        matrices, decay = network.matrices(), network.config.weight_decay
+        self._muon = Muon(matrices, decay)
+        self._adam = Adam((weight for weight in network.parameters() if weight not in set(matrices)), decay)
 
     def step(self, rate: float) -> None:
-        self._muon.step(rate * self.x.get("muon", 1))
+        self._muon.step(rate)
         self._adam.step(rate)
 
 

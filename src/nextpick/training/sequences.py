@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from torch import Tensor
 
-from nextpick.data.histories import NO_TIME, SECOND, Histories, Prefixes
+from nextpick.data.histories import Histories, Prefixes
 from nextpick.data.ragged import spans
 from nextpick.training.batches import Batch, Layout
 
 POSITIONS_AT_ONCE = 4096
-GAP_BUCKETS = 32
 
 
 @dataclass(eq=False)
@@ -37,15 +36,6 @@ class Sequences(Batch):
     def new_visit(self) -> Tensor:
         """Where the event to predict opens a session."""
         return self.tensor(self.prefixes.new_visit)
-
-    def gaps(self) -> np.ndarray:
-        """The time from each event that is read back to the one before it, in doubling buckets. 0 is unknown."""
-        if self.histories.times is None:
-            return np.zeros(len(self), dtype=np.int64)
-        now, before = self.histories.times[self.events], self.histories.times[self.events - 1]
-        known = (self.prefixes.lengths > 1) & (now != NO_TIME) & (before != NO_TIME)
-        seconds = ((now - before) * known).clip(0) / SECOND
-        return (1 + np.ceil(np.log2(1 + seconds)).astype(np.int64)).clip(max=GAP_BUCKETS - 1) * known
 
     def wanted(self, values: Tensor) -> Tensor:
         return values if self.outputs is None else values.index_select(0, self.tensor(self.outputs))
@@ -88,7 +78,8 @@ class Packed(Layout):
         left = np.argsort(-lengths, kind="stable")  # similar lengths together, for rows with little filling
         while len(left):
             width = int(lengths[left[0]])
-            some, left = np.split(left, [max(1, POSITIONS_AT_ONCE // width)])
+            count = max(1, POSITIONS_AT_ONCE // width)
+            some, left = left[:count], left[count:]
             yield some, self.endings(prefixes[some], device, None if self.by_session else width)
 
     def endings(self, prefixes: Prefixes, device: str, width: int | None = None) -> Sequences:
@@ -98,9 +89,10 @@ class Packed(Layout):
         which, places = spans(lengths - sizes, lengths)
         places, outputs = places.clip(0), sizes.cumsum() - 1
         ends = (prefixes.ends - lengths + 1)[which] + places
-        positions = Prefixes.before(prefixes.histories, ends)
-        positions.new_visit[outputs] = prefixes.new_visit
-        return Sequences(replace(positions, rows=prefixes.rows[which]), places, device, self, width or 1, outputs)
+        new_visit = prefixes.histories.opens_session(ends)
+        new_visit[outputs] = prefixes.new_visit
+        positions = Prefixes(prefixes.histories, prefixes.rows[which], ends, new_visit)
+        return Sequences(positions, places, device, self, width or 1, outputs)
 
     def session_start(self, prefixes: Prefixes) -> np.ndarray:
         """Where the session that each prefix goes on with began."""

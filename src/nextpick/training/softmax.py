@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from nextpick.data.histories import Histories
-from nextpick.data.ragged import spans
+from nextpick.data.ragged import pair_keys
 from nextpick.training.batches import Batch
+from nextpick.training.neighbours import Neighbours
 from nextpick.training.network import Network
 
 LOG2_E = math.log2(math.e)
@@ -21,32 +23,42 @@ SEEN_REACH = 2000  # how far back `skip_seen` looks
 
 
 class LogSumExp(torch.autograd.Function):
-    """log(sum(mask * exp(vectors @ rows.T + bias))) for each vector, with one [vectors, rows] buffer in all."""
+    """log(sum(mask * exp(vectors @ rows.T + bias))) for each vector, with one buffer of scores in all.
+
+    vectors: [groups, positions, width]. rows: [items, width] for all groups, or [groups, items, width].
+    bias: [groups, items]. mask: [groups, positions, items].
+    """
 
     @staticmethod
     def forward(ctx: Any, vectors: Tensor, rows: Tensor, bias: Tensor, mask: Tensor | None) -> Tensor:
-        terms = torch.addmm(bias, vectors, rows.T, alpha=LOG2_E, beta=LOG2_E)  # exp2 is twice as fast as exp
-        peak = terms.amax(1, keepdim=True)
+        terms = ((vectors * LOG2_E) @ rows.mT).add_(bias[:, None] * LOG2_E)  # exp2 is twice as fast as exp
+        peak = terms.amax(2, keepdim=True)
         terms.sub_(peak).clamp_(min=-60).exp2_()  # the floor keeps slow denormal numbers out of the products
         if mask is not None:
             terms.mul_(mask)
-        total = terms.sum(1, keepdim=True).float() + 1e-12
+        total = terms.sum(2, keepdim=True).float() + 1e-12
         ctx.save_for_backward(vectors.to(terms.dtype), rows.to(terms.dtype), terms, total)
-        return (total.log() + peak.float() / LOG2_E)[:, 0]
+        return (total.log() + peak.float() / LOG2_E).flatten()
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, Tensor, Tensor | None, None]:
         vectors, rows, terms, total = ctx.saved_tensors
-        scale = (grads[0][:, None] / total).to(terms.dtype)
-        to_bias = (scale.T @ terms)[0] if ctx.needs_input_grad[2] else None
-        return (terms @ rows) * scale, ((vectors * scale).T @ terms).T, to_bias, None
+        scale = (grads[0].view_as(total) / total).to(terms.dtype)
+        scaled = vectors * scale
+        to_rows = terms.mT @ scaled if rows.ndim == 3 else (scaled.flatten(0, 1).T @ terms.flatten(0, 1)).T
+        to_bias = (scale.mT @ terms)[:, 0] if ctx.needs_input_grad[2] else None
+        return (terms @ rows) * scale, to_rows, to_bias, None
 
 
 class Softmax:
-    """Each target against shared negatives, which are drawn by the root of their popularity and weighted back.
+    """Each target against an unbiased estimate of the softmax's sum over the catalogue.
+
+    A step shares one sample of negatives, drawn by the root of their popularity and weighted back. A few likely
+    items make most of the sum, and most of a sample's noise. So with `rivals`, each row of a batch counts its own
+    items and that many neighbours of each exactly, and the sample stands for the rest.
 
     `foresight` gives weight to items beyond the horizon, falling by that factor with each horizon's length.
-    `skip_seen` leaves what a history already holds out of the softmax, for lists that will drop it anyway.
+    `skip_seen` leaves what a history already holds out of the sum, which frees the network from ranking it low.
     """
 
     def __init__(
@@ -56,6 +68,7 @@ class Softmax:
         rng: np.random.Generator,
         foresight: float = 0.0,
         skip_seen: bool = False,
+        rivals: int = 0,
     ) -> None:
         self.network, self.rng, self.skip_seen = network, rng, skip_seen
         n_items, horizon = network.shape.items, network.config.horizon
@@ -64,23 +77,61 @@ class Softmax:
         self._count = min(network.config.negatives, n_items)
         self._order = rng.permutation(n_items)
         counts = np.bincount(histories.items, minlength=n_items)
-        self._chances = inclusion_chances((counts[self._order] + 1.0) ** network.config.x.get("pow", 0.5), self._count)
+        self._chances = inclusion_chances(np.sqrt(counts[self._order] + 1), self._count)
         self._edges = self._chances.cumsum()
         self._column_of = np.full(n_items, -1)
+        self._rivals = None
+        if rivals and self._count < n_items:
+            self._rivals = Neighbours.counted(histories, n_items, rivals, reach=3).as_table(rivals)
 
     def __call__(self, vectors: Tensor, batch: Batch) -> Tensor:
-        # Evenly spaced points along the chances draw each item at most once, with exactly its chance.
-        drawn = self._edges.searchsorted(np.arange(self._count) + self.rng.random()).clip(max=len(self._edges) - 1)
-        negatives, offset = self._order[drawn], batch.tensor(-np.log(self._chances[drawn], dtype=np.float32))
+        shared, offsets = self._draw()
+        own = self._own_negatives(batch)  # [groups, items]
+        offsets, own_offsets = offsets[None].repeat(len(own), 0), np.zeros(own.shape, dtype=np.float32)
+        own_offsets[:, 1:][own[:, 1:] == own[:, :-1]] = -np.inf  # each item counts once in its group,
+        columns = self._columns(shared, own)
+        offsets[(columns >= 0).nonzero()[0], columns[columns >= 0]] = -np.inf  # and there the sample skips it
+        masks = self._unseen(batch, shared, own) if self.skip_seen else (None, None)
         targets, weights = self._targets(batch)
-        items = batch.tensor(np.concatenate([negatives, targets.ravel()]))
-        sizes = [self._count, targets.size]
-        against, wanted = self.network.rows(items).split(sizes)
-        scores = (wanted.view(*targets.shape, -1) * vectors[:, None]).sum(2)
-        if (bias := self.network.bias(items)) is not None:
-            offset, scores = offset + bias[: self._count], scores + bias[self._count :].view_as(scores)
-        rest = LogSumExp.apply(vectors, against, offset, self._unseen(batch, negatives) if self.skip_seen else None)
-        return (F.softplus(rest[:, None] - scores) * batch.tensor(weights)).sum() / len(batch)
+
+        (wanted, wanted_bias), *negatives = self._looked_up(batch, targets, shared, own)
+        grouped = vectors.view(len(own), -1, vectors.shape[1])
+        sums = [
+            LogSumExp.apply(grouped, rows, batch.tensor(offset) + bias, mask)
+            for (rows, bias), offset, mask in zip(negatives, (offsets, own_offsets), masks, strict=True)
+            if offset.size
+        ]
+        scores = (wanted * vectors[:, None]).sum(2) + wanted_bias
+        losses = F.softplus(reduce(torch.logaddexp, sums)[:, None] - scores)
+        return (losses * batch.tensor(weights)).sum() / len(batch)
+
+    def _draw(self) -> tuple[np.ndarray, np.ndarray]:
+        """Evenly spaced points along the chances draw each item at most once, with exactly its chance."""
+        drawn = self._edges.searchsorted(np.arange(self._count) + self.rng.random()).clip(max=len(self._edges) - 1)
+        return self._order[drawn], -np.log(self._chances[drawn], dtype=np.float32)
+
+    def _own_negatives(self, batch: Batch) -> np.ndarray:
+        if self._rivals is None:
+            return np.empty((1, 0), dtype=np.int32)
+        read = batch.histories.items[batch.prefixes.ends - 1]
+        return np.sort(self._rivals[read].reshape(len(batch) // self.network.layout.width, -1))
+
+    def _columns(self, shared: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """Where in the sample each item stands, or -1."""
+        self._column_of[shared] = np.arange(len(shared))
+        columns = self._column_of[items]
+        self._column_of[shared] = -1
+        return columns
+
+    def _looked_up(self, batch: Batch, *groups: np.ndarray) -> list[tuple[Tensor, Tensor | float]]:
+        """The rows and biases of each group of items, from one look-up, so that there is one sparse gradient."""
+        items, sizes = batch.tensor(np.concatenate(groups, axis=None, dtype=np.int64)), [g.size for g in groups]
+        rows, bias = self.network.rows(items).split(sizes), self.network.bias(items)
+        biases = [None] * len(groups) if bias is None else bias.split(sizes)
+        return [
+            (row.view(*group.shape, row.shape[1]), 0.0 if bias is None else bias.view(group.shape))
+            for group, row, bias in zip(groups, rows, biases, strict=True)
+        ]
 
     def _targets(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """Items, and weights that sum to 1 for each position: [positions, targets]."""
@@ -96,20 +147,26 @@ class Softmax:
         items = batch.histories.items[events + np.minimum(distances, left - 1)]
         return items, (weights / weights.sum(1, keepdims=True)).astype(np.float32)
 
-    def _unseen(self, batch: Batch, negatives: np.ndarray) -> Tensor:
-        """1 where a position's history does not hold the negative yet, else 0: [positions, negatives]."""
-        last = batch.prefixes[np.append(batch.places[1:] == 0, True)]
-        pieces, events = spans(np.maximum(last.starts, last.ends - SEEN_REACH), last.ends)
-        self._column_of[negatives] = np.arange(len(negatives))
-        columns = self._column_of[batch.histories.items[events]]
-        self._column_of[negatives] = -1
-        # Both count back from the end of the piece, so that they stay small enough to be exact as floats.
-        seen_at = np.ones((len(last), len(negatives)), dtype=np.float32)
-        pieces, events, columns = pieces[columns >= 0], events[columns >= 0], columns[columns >= 0]
-        np.minimum.at(seen_at, (pieces, columns), (events + 1 - last.ends[pieces]).astype(np.float32))
+    def _unseen(self, batch: Batch, shared: np.ndarray, own: np.ndarray) -> tuple[Tensor, ...]:
+        """For each kind of negative, 1 where a position's history does not hold it yet, else 0."""
+        closing = np.append(batch.places[1:] == 0, True).nonzero()[0]
+        last = batch.prefixes[closing]
+        pieces, events = last.last(SEEN_REACH)
+        items = batch.histories.items[events]
+        found = [self._columns(shared, items)]
+        if own.size:
+            keys = pair_keys(np.arange(len(own))[:, None], own).ravel()
+            sought = pair_keys((closing // self.network.layout.width)[pieces], items)
+            slots = keys.searchsorted(sought).clip(max=len(keys) - 1)
+            found.append(np.where(keys[slots] == sought, len(shared) + slots % own.shape[1], -1))
+        # Moments count back from the end of the piece, so that they stay small enough to be exact as floats.
+        moments = (events + 1 - last.ends[pieces]).astype(np.float32)
+        seen_at = np.ones((len(last), len(shared) + own.shape[1]), dtype=np.float32)
+        for columns in found:
+            np.minimum.at(seen_at, (pieces[columns >= 0], columns[columns >= 0]), moments[columns >= 0])
         now = (batch.prefixes.ends - last.ends[batch.pieces]).astype(np.float32)
-        mask = batch.tensor(seen_at).index_select(0, batch.tensor(batch.pieces))
-        return mask.gt_(batch.tensor(now)[:, None])
+        mask = batch.tensor(seen_at).index_select(0, batch.tensor(batch.pieces)).gt_(batch.tensor(now)[:, None])
+        return mask.view(len(own), -1, mask.shape[1]).split([len(shared), own.shape[1]], 2)
 
 
 def inclusion_chances(weights: np.ndarray, count: int) -> np.ndarray:

@@ -16,6 +16,9 @@ class PackedGRU(nn.Module):
         super().__init__()
         self.gru = nn.GRU(inputs, hidden)
 
+    def matrices(self) -> list[nn.Parameter]:
+        return [weight for weight in self.gru.parameters() if weight.ndim == 2]
+
     def forward(self, x: Tensor, batch: Sequences, first: Tensor | None = None) -> Tensor:
         """x: [positions, inputs], and `first`, the state before each piece: [pieces, hidden] -> [positions, hidden]."""
         # Step by step, longest pieces first, so that each step's rows are the first rows of the step before.
@@ -26,9 +29,9 @@ class PackedGRU(nn.Module):
         h = x.new_zeros(len(by_length), self.gru.hidden_size) if first is None else first[batch.tensor(by_length)]
         with torch.autocast(batch.device, enabled=False):
             if x.is_cpu:
-                weights = self.gru.all_weights[0]
-                inputs = nn.functional.linear(x, weights[0], weights[2])
-                states = Recurrence.apply(inputs, h, weights[1], weights[3], sizes.tolist())
+                w_input, w_hidden, b_input, b_hidden = self.gru.parameters()
+                inputs = nn.functional.linear(x, w_input, b_input)
+                states = Recurrence.apply(inputs, h, w_hidden, b_hidden, sizes.tolist())
             else:
                 states = self.gru(PackedSequence(x, torch.from_numpy(sizes)), h[None])[0].data
         return states.index_select(0, batch.tensor(slots))
@@ -41,7 +44,8 @@ class Recurrence(torch.autograd.Function):
     def forward(ctx: Any, inputs: Tensor, h: Tensor, weight: Tensor, bias: Tensor, sizes: list[int]) -> Tensor:
         width, weight_t = h.shape[1], weight.T.contiguous()
         gates = inputs[:, : 2 * width] + bias[: 2 * width]
-        new, echo = inputs[:, 2 * width :].clone(memory_format=torch.contiguous_format), bias[2 * width :].repeat(len(inputs), 1)
+        new = inputs[:, 2 * width :].clone(memory_format=torch.contiguous_format)
+        echo = bias[2 * width :].repeat(len(inputs), 1)  # the old state's part in the new one, before the reset gate
         states, before = torch.empty_like(new), []
         to_gates, to_echo = weight_t[:, : 2 * width], weight_t[:, 2 * width :]
         parts = (gates, gates[:, :width], gates[:, width:], new, echo, states)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from nextpick.training.optimiser import Adam
 
 HIDDEN = 32
+PASSES = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,22 +57,21 @@ class Judge(nn.Module):
         totals = scores.new_zeros(count).index_add(0, contest.rows, scores.exp())
         return (contest.wanted * (totals.log().index_select(0, contest.rows) - scores)).sum() / count
 
-    def fit(self, contests: Sequence[Contest], out_of_time: Callable[[], bool], x) -> None:
+    def fit(self, contests: Sequence[Contest], out_of_time: Callable[[], bool]) -> None:
         """Learn from four contests in five, and keep the weights that did best on the fifth."""
         held, taught = contests[::5], [contest for index, contest in enumerate(contests) if index % 5]
         if not taught:
             return
-        passes = int(x.get("jp", 12))
-        adam = Adam(self.parameters(), decay=x.get("jwd", 0.05))
-        best, least = {}, torch.inf
-        for done in range(passes + 1):
+        adam = Adam(self.parameters(), decay=0.05)
+        best, least = self.state_dict(), torch.inf
+        for done in range(PASSES + 1):
             with torch.no_grad():
                 loss = float(sum(self.loss(contest) for contest in held))
             if loss < least:
                 best, least = {name: value.clone() for name, value in self.state_dict().items()}, loss
-            if done == passes or (done and out_of_time()):
+            if done == PASSES or (done and out_of_time()):
                 break
             for index in torch.randperm(len(taught)).tolist():
                 self.loss(taught[index]).backward()
-                adam.step(x.get("jlr", 0.01) * (1 - done / passes))
+                adam.step(0.01 * (1 - done / PASSES))
         self.load_state_dict(best)

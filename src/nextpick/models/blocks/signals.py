@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nextpick.data.histories import Histories, Prefixes
+from nextpick.data.histories import Histories, Prefixes, fading
 from nextpick.data.ragged import best_per_row, pair_keys, run_starts
-from nextpick.models.blocks.neighbours import AFTER, BEFORE, Neighbours
-from nextpick.models.popular import fading
 from nextpick.models.scorer import State
+from nextpick.training.neighbours import AFTER, BEFORE, Neighbours
 
 COUNT_WINDOW = 16  # the newest events whose neighbours become candidates
 REPEAT_WINDOW = 200  # the newest events that are candidates themselves

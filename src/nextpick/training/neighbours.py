@@ -8,9 +8,8 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
-from nextpick.data.histories import Histories, Prefixes
-from nextpick.data.ragged import best_per_row, offsets_of, pair_keys, run_starts, spans
-from nextpick.models.popular import fading
+from nextpick.data.histories import Histories, Prefixes, fading
+from nextpick.data.ragged import best_per_row, offsets_of, pair_keys, places, run_starts, spans
 
 REACH = 10  # the greatest distance between two events that is counted
 FALL = 0.7  # the weight of a pair falls by this factor with each step between them
@@ -26,7 +25,7 @@ class Neighbours:
     counts: np.ndarray  # [pairs, kinds]
 
     @classmethod
-    def counted(cls, histories: Histories, n_items: int, most: int) -> Neighbours:
+    def counted(cls, histories: Histories, n_items: int, most: int, reach: int = REACH) -> Neighbours:
         from scipy.sparse import csr_array  # only training pays for this import
 
         newness = histories.newness()
@@ -42,7 +41,7 @@ class Neighbours:
             return csr_array((weights, (items[first], items[first + distance])), shape=(n_items, n_items))
 
         adjacent = at(1)
-        after = sum((at(distance) for distance in range(2, REACH + 1)), adjacent)
+        after = sum((at(distance) for distance in range(2, reach + 1)), adjacent)
         before = after.real.T.tocsr()
         strength = (after.real + before / 2).tocoo()
         kept = best_per_row(strength.row, strength.data, min(most, max(8, MOST_PAIRS // n_items)))
@@ -53,6 +52,12 @@ class Neighbours:
     @property
     def owners(self) -> np.ndarray:
         return np.arange(len(self.offsets) - 1).repeat(np.diff(self.offsets))
+
+    def as_table(self, width: int) -> np.ndarray:
+        """Each item followed by its neighbours, and by itself again where it has too few: [items, 1 + width]."""
+        table = np.arange(len(self.offsets) - 1, dtype=np.int32)[:, None].repeat(1 + width, 1)
+        table[self.owners, 1 + places(self.owners)] = self.items
+        return table
 
     def reached(self, prefixes: Prefixes, window: int) -> Reached:
         """The neighbours of each prefix's newest events."""
