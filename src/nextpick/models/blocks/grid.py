@@ -6,18 +6,24 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from nextpick.models.blocks import winograd
+
 MOMENTUM, EPSILON = 0.1, 1e-5  # of batch normalisation, as in PyTorch
 FEWEST_POSITIONS = 16  # a smaller batch, as in a tiny update, says too little to normalise by
 
 
 class Norm(nn.Module):
-    """Batch normalisation of the last axis. Its running statistics begin as plain means, so short runs suit them."""
+    """Batch normalisation of the last axis, then a ReLU that leaks by `slope`.
+
+    The running statistics begin as plain means, so that they are right after a short run too.
+    """
 
     mean: Tensor
     variance: Tensor
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, slope: float) -> None:
         super().__init__()
+        self.slope = slope
         self.weight, self.bias = nn.Parameter(torch.ones(channels)), nn.Parameter(torch.zeros(channels))
         self.mean, self.variance = nn.Buffer(torch.zeros(channels)), nn.Buffer(torch.ones(channels))
         self.batches = 0  # not a buffer, since reading one makes a GPU wait
@@ -25,7 +31,7 @@ class Norm(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         flat, momentum = x.reshape(-1, x.shape[-1]), self._momentum(len(x))
         flat = F.batch_norm(flat, self.mean, self.variance, self.weight, self.bias, momentum > 0, momentum, EPSILON)
-        return flat.view(x.shape)
+        return F.leaky_relu_(flat, self.slope).view(x.shape)
 
     def of_sums(self, a: Tensor, b: Tensor) -> Tensor:
         """The grid of a[:, i] + b[:, j], normalised. Its statistics follow from those of its two sides."""
@@ -39,7 +45,8 @@ class Norm(nn.Module):
         else:
             a, variance = a - self.mean, self.variance
         scale = self.weight * (variance.clamp(min=0) + EPSILON).rsqrt()
-        return torch.addcmul(self.bias, a, scale).to(dtype)[:, :, None] + (b * scale).to(dtype)[:, None]
+        grid = torch.addcmul(self.bias, a, scale).to(dtype)[:, :, None] + (b * scale).to(dtype)[:, None]
+        return F.leaky_relu_(grid, self.slope)
 
     def get_extra_state(self) -> Tensor:
         return torch.tensor([self.batches])
@@ -72,34 +79,30 @@ class Convolution(nn.Module):
     def forward(self, grid: Tensor) -> Tensor:
         if grid.shape[1] == 3 and not self.transposed:  # the kernel fits once
             return F.linear(grid.flatten(1), self.weight)[:, None, None]
+        if grid.shape[1] == 5 and not self.transposed and grid.is_cpu and grid.dtype == torch.float32:
+            return winograd.convolved(grid, self.kernel().permute(0, 2, 3, 1))
         convolve = F.conv_transpose2d if self.transposed else F.conv2d
         return convolve(grid.permute(0, 3, 1, 2), self.kernel(), padding=self.padding).permute(0, 2, 3, 1)
 
 
 class PairGrid(nn.Module):
-    """Two blocks of a 1x1 and a 3x3 layer, each with batch normalisation and a ReLU that leaks by `slope`.
-
-    No layer has a bias, which normalisation would remove.
-    """
+    """Two blocks of a 1x1 and a 3x3 layer, each normalised. No layer has a bias, which that would remove."""
 
     def __init__(self, width: int, window: int, channels: tuple[int, int], transposed: bool, slope: float) -> None:
         super().__init__()
         first, second = channels
-        self.slope = slope
         self.pairs = nn.Linear(2 * width, first, bias=False)
         early = Convolution(first, window, transposed)
         late = Convolution(second, early.side, transposed)
         self.layers = nn.ModuleList([early, nn.Linear(first, second, bias=False), late])
-        self.pairs_norm, self.norms = Norm(first), nn.ModuleList([Norm(first), Norm(second), Norm(second)])
+        self.pairs_norm = Norm(first, slope)
+        self.norms = nn.ModuleList(Norm(size, slope) for size in (first, second, second))
         self.side = late.side
 
     def forward(self, window: Tensor) -> Tensor:
         # W [e_i; e_j] = W_1 e_i + W_2 e_j, so the grid of joined embeddings is never built.
         sides = (F.linear(window, half) for half in self.pairs.weight.chunk(2, dim=1))
-        grid = self._activated(self.pairs_norm.of_sums(*sides))
+        grid = self.pairs_norm.of_sums(*sides)
         for layer, norm in zip(self.layers, self.norms, strict=True):
-            grid = self._activated(norm(layer(grid)))
+            grid = norm(layer(grid))
         return grid
-
-    def _activated(self, grid: Tensor) -> Tensor:
-        return F.leaky_relu(grid, self.slope) if self.slope else grid.relu()
