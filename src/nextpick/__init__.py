@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from nextpick.describing import describe_model, list_models
     from nextpick.evaluation.study import evaluate
     from nextpick.recommender import Recommender
+    from nextpick.updating import update
 
 __all__ = [
     "InputError",
@@ -25,6 +26,7 @@ __all__ = [
     "prepare",
     "read_events",
     "train",
+    "update",
 ]
 
 # Each name is imported when it is first used, so that `nextpick --help` does not wait for PyTorch.
@@ -38,6 +40,7 @@ _HOMES = {
     "prepare": "data.preparing",
     "read_events": "data.reading",
     "train": "api",
+    "update": "updating",
 }
 
 

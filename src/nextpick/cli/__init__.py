@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from nextpick.cli import data, demo, evaluate, lists, models, serving, train
+from nextpick.cli import data, demo, evaluate, lists, models, serving, train, update
 from nextpick.cli.output import note
 from nextpick.errors import InputError
 
@@ -22,6 +22,7 @@ app.command()(train.train)
 app.command()(evaluate.evaluate)
 app.command()(lists.recommend)
 app.command()(lists.similar)
+app.command()(update.update)
 app.command()(serving.export)
 app.command()(serving.serve)
 app.command()(models.models)
