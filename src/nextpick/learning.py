@@ -7,22 +7,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 
 from nextpick import metrics, models
 from nextpick.data.histories import Histories
 from nextpick.data.shape import Shape
 from nextpick.data.splits import Split, validation_slice
-from nextpick.data.vocabulary import UNKNOWN, Vocabulary
-from nextpick.models.popular import Popular, strangers_scores
+from nextpick.data.vocabulary import Vocabulary
+from nextpick.models.popular import Popular
 from nextpick.models.scorer import Scorer
-from nextpick.ranking import tie_order
 from nextpick.training.run import Run
 from nextpick.training.validation import Validation
 
 QUALITY_KS = (10, 20)
-QUALITY_QUESTIONS = 10_000
 
 
 @dataclass(frozen=True)
@@ -45,16 +42,15 @@ def learn(
         scorer = models.build(model, settings, shape)
         split = hold_out(histories) if hold_out else validation_slice(histories, scorer.config.horizon)
         older = histories.where(split.training)
-        known = np.bincount(older.items, minlength=len(items)) > 0
-        questions = split.questions.translated(np.where(known, np.arange(len(items), dtype=np.int32), UNKNOWN))
-        strangers = strangers_scores(older, len(items))
-        validation = Validation(questions, not shape.repeats, known, strangers, tie_order(items), run.device)
-
+        validation = Validation.of(split, older, items, not shape.repeats, run.device)
         baseline = Popular(Popular.Config(), shape)
         baseline.fit(older, validation, run)
         scorer.fit(older, validation, run)
-        asked = validation.sample(QUALITY_QUESTIONS)
+
+        asked = validation.sample(effort=2)
         trials = {model: (scorer, asked), "popular": (baseline, asked)} if len(asked) else {}
+        if trials and shape.timed and scorer.reads_times:
+            trials[f"{model}, asked without times"] = (scorer, asked.without_times())
         quality = {
             name: metrics.means(validation.ranks(who, about), about.targets, QUALITY_KS)
             for name, (who, about) in trials.items()

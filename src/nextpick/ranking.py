@@ -10,11 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from nextpick.data.histories import Histories, fading
 from nextpick.data.ragged import ItemLists, chunks
 from nextpick.errors import DivergedError
 
 BLOCK = 32  # the top k items lie in the k blocks with the highest maxima, so only those are sorted
 SCORES_AT_ONCE = 4_000_000  # about what a processor's last cache holds
+STRANGERS_HALF_LIFE = 0.1  # as a share of all events
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,12 @@ class Queries:
 
     def __getitem__(self, which: slice | np.ndarray) -> Queries:
         return Queries(self.vectors[which], self.blank[which], None if self.sparse is None else self.sparse[which])
+
+
+def strangers_scores(histories: Histories, n_items: int) -> np.ndarray:
+    """What to offer someone of whom nothing is known: popular items and, with times, recently popular ones."""
+    weights = None if histories.times is None else fading(histories.newness(), STRANGERS_HALF_LIFE)
+    return np.bincount(histories.items, weights, minlength=n_items).astype(np.float32)
 
 
 def tie_order(ids: Iterable[str]) -> np.ndarray:

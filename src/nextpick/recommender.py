@@ -21,9 +21,8 @@ from nextpick.data.reading import read_events
 from nextpick.data.vocabulary import UNKNOWN
 from nextpick.errors import InputError
 from nextpick.folder import Card, write_model
-from nextpick.models.popular import strangers_scores
 from nextpick.models.scorer import Scorer
-from nextpick.ranking import Queries, Ranker, tie_order
+from nextpick.ranking import Queries, Ranker, strangers_scores, tie_order
 
 if TYPE_CHECKING:
     import polars as pl

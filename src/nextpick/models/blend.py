@@ -35,6 +35,7 @@ class Blend(Scorer):
     """A transformer, counts of what follows what, and a repeat signal, with learned weights. The default."""
 
     Config = BlendConfig
+    reads_times = True
 
     def __init__(self, config: BlendConfig, shape: Shape) -> None:
         super().__init__(config, shape)
@@ -50,7 +51,7 @@ class Blend(Scorer):
     def weigh(self, validation: Validation, run: Run) -> None:
         """Fit the judge on the validation slice, which neither the network nor the counts have seen."""
         run.progress("Weighing the parts", 0, "")
-        questions = validation.sample(20_000)
+        questions = validation.sample(effort=8)
         questions = questions[np.random.default_rng(run.seed).permutation(len(questions))]
         ranker, size = validation.ranker(self.neural), min(128, max(1, len(questions) // 40))
         contests = [self._contest(questions[some], validation, ranker) for some in chunks(len(questions), size)]

@@ -25,7 +25,7 @@ class Neural(Scorer):
     def __init__(self, network: Network) -> None:
         super().__init__(network.config, network.shape)
         self.network, self.device = network.eval(), "cpu"
-        self.epochs = float(self.config.epochs)
+        self.epochs, self.reads_times = float(self.config.epochs), network.reads_times
 
     def fit(self, histories: Histories, validation: Validation, run: Run, time_share: float = 0.8) -> None:
         def check() -> float:

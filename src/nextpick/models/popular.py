@@ -2,22 +2,23 @@
 
 import numpy as np
 
-from nextpick.data.histories import Histories, Prefixes, fading
+from nextpick.data.histories import Histories, Prefixes
 from nextpick.models.scorer import Scorer, State
 from nextpick.ranking import Queries
 from nextpick.training.run import Run
 from nextpick.training.validation import Validation
-
-STRANGERS_HALF_LIFE = 0.1  # as a share of all events
 
 
 class Popular(Scorer):
     """Items by their number of events. The baseline that every other model must beat."""
 
     def fit(self, histories: Histories, validation: Validation, run: Run) -> None:
-        self.counts = np.bincount(histories.items, minlength=self.shape.items).astype(np.float32)
+        self._count(histories)
 
     def extend(self, histories: Histories, fresh: np.ndarray, run: Run) -> None:
+        self._count(histories)
+
+    def _count(self, histories: Histories) -> None:
         self.counts = np.bincount(histories.items, minlength=self.shape.items).astype(np.float32)
 
     def encode(self, prefixes: Prefixes) -> Queries:
@@ -31,9 +32,3 @@ class Popular(Scorer):
 
     def restore(self, state: State) -> None:
         self.counts = state["counts"]
-
-
-def strangers_scores(histories: Histories, n_items: int) -> np.ndarray:
-    """What to offer someone of whom nothing is known: popular items and, with times, recently popular ones."""
-    weights = None if histories.times is None else fading(histories.newness(), STRANGERS_HALF_LIFE)
-    return np.bincount(histories.items, weights, minlength=n_items).astype(np.float32)

@@ -80,10 +80,11 @@ class Block(nn.Module):
         nn.init.zeros_(self.down.weight)
 
     def forward(self, x: Tensor, sight: Sight) -> Tensor:
-        """x: [rows, positions, d]."""
+        """x: [rows, positions, d]"""
         qkv = self.qkv(self.norm1(x)).unflatten(2, (3, self.heads, -1))
         q, k, v = qkv.permute(2, 0, 3, 1, 4).contiguous().unbind()  # [rows, heads, positions, d / heads]
-        x = x + self.drop(self.out(self.attention(q, k, v, sight).transpose(1, 2).flatten(2)))
+        attended = self.attention(sight.asking(q), k, v, sight).transpose(1, 2).flatten(2)
+        x = sight.asking(x) + self.drop(self.out(attended))
         n = self.norm2(x)
         return x + self.drop(self.down(F.silu(self.gate(n)) * self.up(n)))
 
@@ -92,6 +93,7 @@ class SASRec(Network):
     """A causal transformer over the history, with cosine scores."""
 
     Config = SASRecConfig
+    reads_times = True
 
     def __init__(self, config: SASRecConfig, shape: Shape) -> None:
         super().__init__(config, shape)
@@ -102,21 +104,22 @@ class SASRec(Network):
         self.drop = Dropout(config.dropout)
         self.blocks = nn.ModuleList(Block(config) for _ in range(config.layers))
         self.norm, self.head = nn.LayerNorm(d), nn.Linear(d, d, bias=False)
-        self.pool_qk, self.pool = nn.Linear(d, 2 * POOL_WIDTH, bias=False), Attention(1, config.window)
+        self.pool_q, self.pool_k = nn.Linear(d, POOL_WIDTH, bias=False), nn.Linear(d, POOL_WIDTH, bias=False)
+        self.pool = Attention(1, config.window)
         nn.init.normal_(self.head.weight, std=0.3 / d**0.5)
 
     def forward(self, batch: Sequences) -> Tensor:
         d, sight = self.config.width, Sight.of(batch)
-        e = self.drop(self.rows(batch.items) * d**0.5)
-        x = self.moments(e, batch).view(-1, batch.width, d)
+        top = sight if batch.outputs is None else sight.of_last()
+        e = self.drop(self.rows(batch.items) * d**0.5).view(-1, batch.width, d)
+        x = first = self.moments(e.flatten(0, 1), batch).view_as(e)
         for block in self.blocks:
-            x = block(x, sight)
-        x = self.norm(x)
+            x = block(x, top if block is self.blocks[-1] else sight)
+        x = self.norm(top.asking(x))
         # The query also holds a weighted mean of the history's own embeddings, so that it lands
         # among the items just seen even where the blocks have had too little data to learn much.
-        q, k = self.pool_qk(x)[:, None].chunk(2, 3)
-        pooled = self.pool(q, k, e.view_as(x)[:, None], sight)[:, 0]
-        return unit(batch.wanted((self.head(x) + pooled).flatten(0, 1))) * self.config.scale
+        pooled = self.pool(self.pool_q(x)[:, None], self.pool_k(first)[:, None], e[:, None], top)[:, 0]
+        return unit((self.head(x) + pooled).flatten(0, 1)) * self.config.scale
 
     def rows(self, items: Tensor) -> Tensor:
         return unit(self.embedding(items))

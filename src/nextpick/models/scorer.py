@@ -21,6 +21,7 @@ class Scorer(ABC):
     """Turns prefixes into queries, which the ranker scores against `table` and `bias`."""
 
     Config: ClassVar[type[configs.Config]] = configs.Config
+    reads_times = False  # whether the times of a history can change its list
 
     def __init__(self, config: Any, shape: Shape) -> None:
         self.config, self.shape = config, shape

@@ -36,6 +36,7 @@ class Network(nn.Module, ABC):
 
     Config: ClassVar[type[NetworkConfig]]
     needs_sessions: ClassVar[bool] = False  # then a timed log without sessions is cut at a default gap
+    reads_times: ClassVar[bool] = False
     layout: Layout
 
     def __init__(self, config: Any, shape: Shape) -> None:

@@ -7,13 +7,16 @@ from typing import Protocol
 
 import numpy as np
 
-from nextpick.data.histories import Prefixes
+from nextpick.data.histories import Histories, Prefixes
 from nextpick.data.ragged import ItemLists
-from nextpick.data.splits import Questions
+from nextpick.data.splits import Questions, Split
+from nextpick.data.vocabulary import UNKNOWN, Vocabulary
 from nextpick.metrics import gain
-from nextpick.ranking import Queries, Ranker
+from nextpick.ranking import Queries, Ranker, strangers_scores, tie_order
 
-SCORES_PER_CHECK = 200_000_000  # questions x items; keeps a check during training to about half a second
+FEWEST_QUESTIONS, CHECK_QUESTIONS = 400, 2500
+EVENTS_PER_QUESTION = 200  # a question reads a whole window, so it costs as much as dozens of training positions
+SCORES_PER_CHECK = 110_000_000  # questions x items
 
 
 class Encoder(Protocol):
@@ -31,6 +34,13 @@ class Validation:
     order: np.ndarray
     device: str
 
+    @classmethod
+    def of(cls, split: Split, older: Histories, items: Vocabulary, drop_seen: bool, device: str) -> Validation:
+        """`older` is the split's training part. Items that it lacks are unknown, as new ones will be in use."""
+        known = np.bincount(older.items, minlength=len(items)) > 0
+        questions = split.questions.translated(np.where(known, np.arange(len(items), dtype=np.int32), UNKNOWN))
+        return cls(questions, drop_seen, known, strangers_scores(older, len(items)), tie_order(items), device)
+
     def ranker(self, model: Encoder) -> Ranker:
         return Ranker(model.table(), model.bias(), self.strangers, self.order, self.device)
 
@@ -41,11 +51,13 @@ class Validation:
         queries = model.encode(questions.prefixes)
         return self.ranker(model).ranks(queries, questions.targets, self.excluded(questions), self.known)
 
-    def sample(self, most: int) -> Questions:
-        """At most this many questions, and fewer where the catalogue is large."""
-        return self.questions.at_most(min(most, max(500, SCORES_PER_CHECK * most // 5000 // len(self.known))))
+    def sample(self, effort: float) -> Questions:
+        """Questions for an effort of 1 (a check during training) or more. A small log or a large catalogue gets fewer."""
+        by_events = self.questions.prefixes.histories.n_events // EVENTS_PER_QUESTION
+        count = min(CHECK_QUESTIONS, by_events, SCORES_PER_CHECK // len(self.known))
+        return self.questions.at_most(int(effort * max(FEWEST_QUESTIONS, count)))
 
-    def quality(self, model: Encoder, most: int = 3000) -> float:
+    def quality(self, model: Encoder) -> float:
         """NDCG over the whole ranking."""
-        questions = self.sample(most)
+        questions = self.sample(1)
         return float(gain(self.ranks(model, questions)).mean()) if len(questions) else 0.0

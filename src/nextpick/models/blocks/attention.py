@@ -26,6 +26,14 @@ class Sight:
         distances = steps[:, None] - steps
         return cls(distances.clamp(min=0), torch.where((distances >= 0) & (distances <= places), 0.0, -torch.inf))
 
+    def of_last(self) -> Sight:
+        """The sight of each row's last position alone, which is all that a query needs of the top layer."""
+        return Sight(self.distances[-1:], self.mask[:, :, -1:])
+
+    def asking(self, x: Tensor) -> Tensor:
+        """The positions of x, [..., positions, width], whose sight this is."""
+        return x if len(self.distances) == x.shape[-2] else x[..., -len(self.distances) :, :]
+
 
 class Attention(nn.Module):
     def __init__(self, heads: int, window: int) -> None:
