@@ -14,6 +14,7 @@ from pydantic_core import to_json
 
 from nextpick.api import load_version
 from nextpick.data.catalogue import Catalogue
+from nextpick.data.histories import NO_TIME
 from nextpick.data.queries import Event, time_order
 from nextpick.data.vocabulary import UNKNOWN
 from nextpick.recommender import Recommender
@@ -128,10 +129,13 @@ class Engine:
         return list(self.store.histories(owners).values()), [None if user in gone else user for user in users]
 
     def _encode(self, questions: list[Question]) -> list[Profile]:
-        def encode(options: tuple[str, bool], some: list[Question]) -> list[Profile]:
-            return profiles_of(self.model, [*map(_events, some)], seen=options[0], new_visit=options[1])
-
-        return by_group(questions, ((asked.seen, asked.new_visit) for asked in questions), encode)
+        """Histories with times go apart from those without, whose own sessions the session rule would replace."""
+        histories = [*map(_events, questions)]
+        timed = [any(event.time != NO_TIME for event in history) for history in histories]
+        kinds = [(asked.seen, asked.new_visit, has_times) for asked, has_times in zip(questions, timed, strict=True)]
+        return by_group(
+            histories, kinds, lambda kind, some: profiles_of(self.model, some, seen=kind[0], new_visit=kind[1])
+        )
 
     def _has_come_back(self, profile: Profile) -> bool:
         rule = self.model.log.session_rule

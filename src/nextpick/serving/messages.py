@@ -10,8 +10,10 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Discriminator,
     Field,
     StrictBool,
+    Tag,
     WithJsonSchema,
     model_validator,
 )
@@ -68,6 +70,12 @@ class PastEvent(Message):
     session: Id | None = None
 
 
+IdOrEvent = Annotated[
+    Annotated[Id, Tag("id")] | Annotated[PastEvent, Tag("event")],
+    Discriminator(lambda given: "event" if isinstance(given, dict) else "id"),
+]
+
+
 class NewEvent(PastEvent):
     user: Id | None = None
     id: Id | None = Field(None, description="An id that was sent before makes the event a no-op.")
@@ -104,9 +112,7 @@ class StoredQuestion(Filters):
 class Question(StoredQuestion):
     model_config = ConfigDict(json_schema_extra={"examples": [{"history": ["318", "296"], "k": 10}]})
 
-    history: list[Annotated[Id | PastEvent, Field(union_mode="left_to_right")]] = Field(
-        max_length=MOST_IDS, description="Item ids, or events. Oldest first."
-    )
+    history: list[IdOrEvent] = Field(max_length=MOST_IDS, description="Item ids, or events. Oldest first.")
     seen: Literal["auto", "keep", "drop"] = "auto"
     allow: Ids | None = None
     new_visit: bool = Field(False, description="The owner has just come back, rather than going on.")
