@@ -108,7 +108,7 @@ def two_tastes():
     ],
 )
 def test_taste_is_learned_for_known_and_new_users(two_tastes, name, settings):
-    model = nextpick.train(two_tastes, name, settings={**settings, "epochs": 10})
+    model = nextpick.train(two_tastes, name, settings={**settings, "epochs": 25})
     for user, kind in enumerate("xy"):
         known = model.recommend(user=f"u{user}", k=4, seen="keep")
         new = model.recommend([f"{kind}{n}" for n in range(5)], k=2)
