@@ -22,8 +22,10 @@ class Estimate:
     resampled: np.ndarray | None  # [resamples, metrics]; a single owner gives no interval
 
     def __sub__(self, other: Estimate) -> Estimate:
-        resampled = None if self.resampled is None or other.resampled is None else self.resampled - other.resampled
-        return Estimate(self.names, self.means - other.means, resampled)
+        if self.resampled is None or other.resampled is None:
+            return Estimate(self.names, self.means - other.means, None)
+        # Rounded, so that the last bit of a sum never passes for a difference.
+        return Estimate(self.names, self.means - other.means, (self.resampled - other.resampled).round(12) + 0.0)
 
     def scores(self) -> Scores:
         bounds = [] if self.resampled is None else np.quantile(self.resampled, [0.025, 0.975], axis=0).T.tolist()

@@ -51,5 +51,4 @@ def render(evaluation: Evaluation) -> str:
         charts=plots.charts(evaluation),
         colours=plots.colours(evaluation),
         figure=wording.figure,
-        verdict=wording.verdict,
     )
