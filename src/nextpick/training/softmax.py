@@ -18,6 +18,7 @@ from nextpick.training.neighbours import Neighbours
 from nextpick.training.network import Network
 
 LOG2_E = math.log2(math.e)
+LEFT_OUT = -1e4  # added to a score; finite, so that a sum with nothing in it is still a number
 MOST_TARGETS = 4  # for each position; a longer horizon is sampled
 SEEN_REACH = 2000  # how far back `skip_seen` looks
 
@@ -88,9 +89,9 @@ class Softmax:
         shared, offsets = self._draw()
         own = self._own_negatives(batch)  # [groups, items]
         offsets, own_offsets = offsets[None].repeat(len(own), 0), np.zeros(own.shape, dtype=np.float32)
-        own_offsets[:, 1:][own[:, 1:] == own[:, :-1]] = -np.inf  # each item counts once in its group,
+        own_offsets[:, 1:][own[:, 1:] == own[:, :-1]] = LEFT_OUT  # each item counts once in its group,
         columns = self._columns(shared, own)
-        offsets[(columns >= 0).nonzero()[0], columns[columns >= 0]] = -np.inf  # and there the sample skips it
+        offsets[(columns >= 0).nonzero()[0], columns[columns >= 0]] = LEFT_OUT  # and there the sample skips it
         masks = self._unseen(batch, shared, own) if self.skip_seen else (None, None)
         targets, weights = self._targets(batch)
 

@@ -52,7 +52,7 @@ class Validation:
         return self.ranker(model).ranks(queries, questions.targets, self.excluded(questions), self.known)
 
     def sample(self, effort: float) -> Questions:
-        """Questions for an effort of 1 (a check during training) or more. A small log or a large catalogue gets fewer."""
+        """An effort of 1 is a check during training. A small log or a large catalogue gets fewer questions."""
         by_events = self.questions.prefixes.histories.n_events // EVENTS_PER_QUESTION
         count = min(CHECK_QUESTIONS, by_events, SCORES_PER_CHECK // len(self.known))
         return self.questions.at_most(int(effort * max(FEWEST_QUESTIONS, count)))
