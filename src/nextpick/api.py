@@ -20,6 +20,7 @@ from nextpick.errors import InputError
 from nextpick.folder import Card, read_model, refuse_code
 from nextpick.learning import learn, seeded
 from nextpick.recommender import Recommender
+from nextpick.training import workers
 from nextpick.training.hardware import choose_device
 from nextpick.training.run import Progress, Run
 
@@ -44,6 +45,7 @@ def train(
     Ctrl-C ends training early, and gives the best model so far.
     """
     run = start_run(seed, time_limit, device, progress)
+    workers.join(run.device)
     models.find(model).Config.parse(settings or {})  # a mistake here should not wait for a large log
     return train_on(read_events(log, items=items, **reading), model, settings or {}, run)
 

@@ -23,6 +23,7 @@ from nextpick.errors import InputError
 from nextpick.folder import Card, write_model
 from nextpick.models.scorer import Scorer
 from nextpick.ranking import Queries, Ranker, strangers_scores, tie_order
+from nextpick.training import workers
 
 if TYPE_CHECKING:
     import polars as pl
@@ -127,7 +128,8 @@ class Recommender:
         return Recommendations(self.picks(best)[0])
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        write_model(folder, self.card, self.scorer.state(), self.log)
+        if workers.number() == 0:  # under torchrun, every process holds the same model
+            write_model(folder, self.card, self.scorer.state(), self.log)
 
     def summary(self) -> dict[str, Any]:
         return {**self.log.summary(), **self.card.model_dump(exclude={"shape", "curve"})}

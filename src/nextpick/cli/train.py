@@ -9,7 +9,7 @@ import typer
 
 from nextpick import models
 from nextpick.cli.options import ItemsOption, JsonOption, LogArgument, reading_options
-from nextpick.cli.output import note, print_json, print_line, print_table
+from nextpick.cli.output import note, print_json, print_line, print_table, stderr
 from nextpick.cli.training import (
     DeviceOption,
     SeedOption,
@@ -47,10 +47,15 @@ def train(
     run = start_command(seed, time_limit, device)
     from nextpick.data.reading import read_events
     from nextpick.folder import check_destination
+    from nextpick.training import workers
 
+    workers.join(run.device)
+    follower = stderr.quiet = workers.number() > 0  # under torchrun, one process speaks for all
     check_destination(out)
     models.find(model).Config.parse(settings)
     trained = train_and_save(read_events(log, items=items, **reading.given()), model, settings, run, out)
+    if follower:
+        return
     if as_json:
         return print_json({**trained.summary(), "folder": str(out)})
     print_quality(trained.card)
