@@ -58,8 +58,8 @@ class Postgres:
 
         name = f"test{uuid.uuid4().hex}"
         with psycopg.connect(host=self.home, port=5432, user="test", dbname="postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return f"postgresql://test:s3cret@/{name}?host={self.home}&port=5432"
+            connection.execute(f"CREATE SCHEMA {name}")  # a database is hundreds of files
+        return f"postgresql://test:s3cret@/postgres?host={self.home}&port=5432&options=-csearch_path%3D{name}"
 
 
 @pytest.fixture(scope="session")

@@ -20,7 +20,7 @@ from nextpick.errors import InputError
 from nextpick.serving.database import DatabaseDownError
 from nextpick.serving.guard import Guard
 from nextpick.serving.metrics import Measured
-from nextpick.serving.routes import router
+from nextpick.serving.routes import direct_routes, router
 from nextpick.serving.service import Service, logger
 
 PAGE = Path(__file__).parent / "page"
@@ -40,14 +40,15 @@ def create_app(service: Service, key: str | None = None) -> FastAPI:
         title="nextpick",
         version=version("nextpick"),
         redoc_url=None,
-        routes=list(router.routes),
+        routes=[*direct_routes, *router.routes],
         lifespan=lifespan,
         redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # its records would hold users' ids
         swagger_ui_parameters={"validatorUrl": None},
         exception_handlers={InputError: _refused, DatabaseDownError: _unavailable},
     )
     app.state.service = service
-    app.add_api_route("/", lambda: FileResponse(PAGE / "index.html"), name="page", include_in_schema=False)
+    app.add_api_route("/", page, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=PAGE), name="static")
     app.add_middleware(Guard, key=key)
     app.add_middleware(Measured)
@@ -56,6 +57,10 @@ def create_app(service: Service, key: str | None = None) -> FastAPI:
         schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         schema["security"] = [{"key": []}]
     return app
+
+
+async def page() -> FileResponse:
+    return FileResponse(PAGE / "index.html")
 
 
 async def _refused(_: Request, error: Exception) -> JSONResponse:

@@ -1,7 +1,7 @@
 """Doing concurrent requests' work in one call.
 
-A pass through a network, a ranking and a commit all cost about as much for one request as for twenty. Nothing
-waits for a batch to fill: whatever arrives while one is under way makes up the next.
+A pass through a network, a ranking and a commit all cost about as much for one request as for twenty.
+Whatever arrives while one batch is under way makes up the next. A request that comes alone never waits.
 """
 
 from __future__ import annotations
@@ -18,6 +18,8 @@ Key = TypeVar("Key", bound=Hashable)
 Result = TypeVar("Result")
 
 JOBS_AT_ONCE = 256
+MOMENT = 0.001  # seconds
+MOST_MOMENTS = 3
 
 
 class Batcher(Generic[Job, Result]):
@@ -26,8 +28,11 @@ class Batcher(Generic[Job, Result]):
     The rest runs in the event loop, since a thread would fight with it for the interpreter at every tensor operation.
     """
 
-    def __init__(self, work: Callable[[list[Job]], Sequence[Result]], *, waits: bool = False) -> None:
-        self._work, self._waits = work, waits
+    def __init__(
+        self, work: Callable[[list[Job]], Sequence[Result]], *, waits: bool = False, gathers: bool = False
+    ) -> None:
+        self._work, self._waits, self._gathers = work, waits, gathers
+        self._crowded = False
         self._queue: list[tuple[Job, asyncio.Future[Result]]] = []
         self._draining: asyncio.Task[None] | None = None
 
@@ -40,6 +45,9 @@ class Batcher(Generic[Job, Result]):
 
     async def _drain(self) -> None:
         while self._queue:
+            if self._gathers and (self._crowded or len(self._queue) > 1):
+                await self._gather()
+            self._crowded = len(self._queue) > 1
             batch, self._queue = self._queue[:JOBS_AT_ONCE], self._queue[JOBS_AT_ONCE:]
             jobs = [job for job, _ in batch]
             try:
@@ -53,6 +61,14 @@ class Batcher(Generic[Job, Result]):
                     if not future.done():
                         future.set_result(result)
         self._draining = None
+
+    async def _gather(self) -> None:
+        """Under load, let those that are close behind catch up. Or else costly batches would stay small."""
+        for _ in range(MOST_MOMENTS):
+            waiting = len(self._queue)
+            await asyncio.sleep(MOMENT)
+            if len(self._queue) == waiting:
+                return
 
 
 async def in_thread(work: Callable[..., Result], *arguments: object) -> Result:

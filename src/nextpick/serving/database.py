@@ -79,7 +79,9 @@ class Database:
     def _engine(self, url: sa.URL, **options: Any) -> sa.Engine:
         timeouts = {"timeout": PATIENCE} if self.file else {"connect_timeout": 3, "tcp_user_timeout": PATIENCE * 1000}
         try:
-            engine = sa.create_engine(url, connect_args=timeouts, hide_parameters=True, **options)
+            engine = sa.create_engine(
+                url, connect_args=timeouts, hide_parameters=True, pool_pre_ping=not self.file, **options
+            )
         except ImportError as error:
             raise InputError("PostgreSQL needs its driver: pip install 'nextpick[postgres]'") from error
         if self.file:
@@ -90,7 +92,7 @@ class Database:
         """SQLite's own wait sleeps for long, and before 3.51.3 its writers can race with a checkpoint."""
         if self.file is None:
             return nullcontext()
-        return FileLock(f"{self.file}.lock", timeout=PATIENCE, poll_interval=0.0005)
+        return FileLock(f"{self.file}.lock").acquire(timeout=PATIENCE, poll_interval=0.0005)
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

@@ -49,7 +49,7 @@ class Engine:
         self.unavailable: frozenset[str] = frozenset()
         self._standing = Batcher(self._standings, waits=True)
         self._derived = Batcher(self._derive, waits=True)
-        self._encoded, self._ranked = Batcher(self._encode), Batcher(self._rank)
+        self._encoded, self._ranked = Batcher(self._encode, gathers=True), Batcher(self._rank)
         self._opening = cache(self._opening_of)
         self._mask = lru_cache(maxsize=64)(self._mask_of)
         self._stranger, trial = profiles_of(self.model, [[], [Event(model.log.items[0])]])

@@ -51,16 +51,13 @@ Time = Annotated[
     Field(default_factory=lambda: NO_TIME, description="ISO 8601, or an epoch in seconds or milliseconds."),
 ]
 K = Annotated[int, Field(ge=1, le=MOST_K, description="The length of the list.")]
-Ids = Annotated[tuple[Id, ...], Field(max_length=MOST_IDS)]
-Categories = Annotated[
-    tuple[Id, ...],
-    Field(max_length=MOST_CATEGORIES, description="Only items in any of these."),
-    BeforeValidator(lambda given: [given] if isinstance(given, str) else given or ()),
-]
+OneOrMore = BeforeValidator(lambda given: given if isinstance(given, list) else [] if given is None else [given])
+Ids = Annotated[tuple[Id, ...], Field(max_length=MOST_IDS), OneOrMore]
+Categories = Annotated[tuple[Id, ...], Field(max_length=MOST_CATEGORIES, description="In any of these."), OneOrMore]
 
 
 class Message(BaseModel):
-    model_config = ConfigDict(extra="forbid")  # a misspelt filter must not be ignored
+    model_config = ConfigDict(extra="forbid", frozen=True)  # a misspelt filter must not be ignored
 
 
 class PastEvent(Message):

@@ -36,7 +36,8 @@ class Measured:
         try:
             await self.app(scope, receive, sending)
         finally:
-            _labelled(getattr(scope.get("route"), "name", "other"), status).observe(time.perf_counter() - began)
+            route = getattr(scope.get("endpoint"), "__name__", "other")
+            _labelled(route, status).observe(time.perf_counter() - began)
 
 
 def exposition() -> bytes:

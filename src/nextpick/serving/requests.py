@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any, TypeVar
 from urllib.parse import parse_qs, quote, unquote
 
@@ -40,7 +41,12 @@ def path_id(request: Request) -> str:
 
 
 def read_query(request: Request, kind: type[M]) -> M:
-    given = parse_qs(request.scope["query_string"].decode("latin-1"))  # a parameter left empty is left out
+    return _parsed(request.scope["query_string"], kind)
+
+
+@lru_cache(maxsize=256)  # a site asks with the same few parameters all day
+def _parsed(query: bytes, kind: type[Message]) -> Any:
+    given = parse_qs(query.decode("latin-1"))  # a parameter left empty is left out
     try:
         return kind.model_validate({name: all_ if name in REPEATABLE else all_[-1] for name, all_ in given.items()})
     except ValidationError as error:

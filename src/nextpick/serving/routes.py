@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic_core import to_json
+from starlette.routing import Route
 
 from nextpick.answers import Recommendations
 from nextpick.serving import messages, metrics
@@ -18,14 +19,22 @@ from nextpick.serving.service import Service
 from nextpick.serving.store import Posted
 from nextpick.serving.tables import SESSION, USER
 
+Handler = Callable[[Request], Awaitable[Response]]
+
 router = APIRouter(responses={"4XX": {"model": messages.Problem}, 503: {"model": messages.Problem}})
+direct_routes: list[Route] = []
 
 
-def route(method: str, path: str, answer: Any = None, status: int = 200, **reads: Any) -> Callable[..., Any]:
-    description = messages.documented(path, **reads)
-    return router.api_route(
-        path, methods=[method], response_model=answer, status_code=status, openapi_extra=description
-    )
+def route(method: str, path: str, answer: Any = None, status: int = 200, **reads: Any) -> Callable[[Handler], Handler]:
+    """FastAPI describes the route, and Starlette runs it: a handler that reads its own request needs no more."""
+
+    def register(handler: Handler) -> Handler:
+        described = {"response_model": answer, "openapi_extra": messages.documented(path, **reads)}
+        router.add_api_route(path, handler, methods=[method], status_code=status, **described)
+        direct_routes.append(Route(path, handler, methods=[method]))
+        return handler
+
+    return register
 
 
 def service(request: Request) -> Service:

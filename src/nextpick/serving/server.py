@@ -12,7 +12,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import torch
 import uvicorn
@@ -51,9 +51,9 @@ def run(
         _fill(store, folder, note)
     threading.Thread(target=_announce, args=(host, port, note, show), daemon=True).start()
     os.environ[HANDOVER] = json.dumps([os.fspath(folder), db])
-    with tempfile.TemporaryDirectory(prefix="nextpick-metrics-") as counts:
+    with ExitStack() as stack:
         if workers > 1:
-            os.environ[SHARED_FOLDER] = counts
+            os.environ[SHARED_FOLDER] = stack.enter_context(tempfile.TemporaryDirectory(prefix="nextpick-metrics-"))
         uvicorn.run(
             f"{__name__}:worker",
             factory=True,

@@ -127,7 +127,9 @@ function onSubmit(form, action) {
 }
 
 $("search").oninput = search;
-$("search").onkeydown = ({ key }) => key === "Enter" && $("found").querySelector("button")?.click();
+$("search").onkeydown = (event) => {
+  if (event.key === "Enter") $("found").querySelector("button")?.click();
+};
 $("clear").onclick = () => edit([]);
 onSubmit("lookup", lookUp);
 onSubmit("unlock", () => {
