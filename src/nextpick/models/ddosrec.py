@@ -32,6 +32,8 @@ PRESETS = {
 
 
 class DdosRecConfig(WindowConfig):
+    EVENTS, MOST_EPOCHS = 5.2e6, 8
+
     preset: Literal["tuned", "paper-ml-1m", "paper-gowalla"] = "tuned"
     """Start from our settings, or from the paper's for one of its data sets. Other settings override it."""
     width: int = Field(100, ge=1, le=2048)
@@ -58,6 +60,8 @@ class DdosRecConfig(WindowConfig):
     """Dropout from each term of the stack to the next."""
     loss: Literal["softmax", "binary"] = "softmax"
     """Sampled softmax, or the paper's weighted binary cross-entropy."""
+    foresight: float = Field(0.0, ge=0, lt=1)
+    """The softmax also aims beyond the horizon, with weights that fall by this factor every T items."""
     alpha: float = Field(0.5, gt=0, lt=1)
     """The weight of the targets in the binary loss. The negatives have beta = 1 - alpha."""
     negatives: int = Field(512, ge=1, le=100_000)
@@ -109,4 +113,4 @@ class DdosRec(WindowNetwork):
     def loss(self, histories: Histories, rng: np.random.Generator) -> Loss:
         if self.config.loss == "binary":
             return Binary(self, histories, rng, self.config.alpha)
-        return Softmax(self, histories, rng, skip_seen=not self.shape.repeats)
+        return Softmax(self, histories, rng, self.config.foresight, skip_seen=not self.shape.repeats)

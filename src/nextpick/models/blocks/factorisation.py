@@ -19,6 +19,8 @@ class FactorisationConfig(NetworkConfig):
     """The number of factors."""
     negatives: int = Field(3, ge=1, le=1000)
     """Unseen items drawn for each target."""
+    batch_size: int = Field(4096, ge=2, le=1_000_000)
+    """Positions in each step."""
     weight_decay: float = Field(0.1, ge=0)
     """Decoupled weight decay, in place of the paper's L2 penalty."""
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field
@@ -17,6 +17,9 @@ from nextpick.training.windows import Sliding
 
 
 class WindowConfig(PersonalConfig):
+    EVENTS: ClassVar[float] = 16e6  # the default budget
+    MOST_EPOCHS: ClassVar[float] = 16
+
     window: int = Field(5, ge=1, le=32)
     """L, how many of the last items are read."""
     horizon: int = Field(3, ge=1, le=100)
@@ -25,12 +28,16 @@ class WindowConfig(PersonalConfig):
     """Unseen items drawn for each window."""
     dropout: float = Field(0.5, ge=0, lt=1)
     """Dropout on what the convolutions make of the window."""
+    batch_size: int = Field(4096, ge=2, le=1_000_000)
+    """Positions in each step."""
+    weight_decay: float = Field(0.1, ge=0)
+    """Decoupled weight decay, in place of the paper's L2 penalty."""
     muon: bool = True
     """Train the convolutions and dense layers with Muon, which needs fewer epochs than the paper's Adam."""
 
     @classmethod
     def suited(cls, shape: Shape, given: Self) -> dict[str, Any]:
-        return super().suited(shape, given) | ({"horizon": 1} if shape.repeats else {})
+        return cls.budget(shape, given, cls.EVENTS, cls.MOST_EPOCHS) | ({"horizon": 1} if shape.repeats else {})
 
 
 class WindowNetwork(Network):
