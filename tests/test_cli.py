@@ -85,7 +85,7 @@ def test_the_time_limit_counts_reading(cli, files, tmp_path, clock, monkeypatch)
 
     monkeypatch.setattr("nextpick.data.reading.read_events", slowly)
     cli("train", files / "log.csv", "--out", tmp_path, "--set", "epochs=1e6", "--time-limit", "20s")
-    assert 16 < clock.now < 21
+    assert 16 < clock.now < 22  # each look at the clock costs a tick, even after the deadline
 
 
 def test_ctrl_c_saves_the_best_model_so_far(files, tmp_path):
