@@ -43,7 +43,7 @@ def learn(
         split = hold_out(histories) if hold_out else validation_slice(histories, scorer.config.horizon)
         older = histories.where(split.training)
         validation = Validation.of(split, older, items, not shape.repeats, run.device)
-        baseline = Popular(Popular.Config(), shape)
+        baseline = Popular(Popular.Config.parse({}), shape)
         baseline.fit(older, validation, run)
         scorer.fit(older, validation, run)
 

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nextpick.data.ragged import ItemLists, chunks, offsets_of, pair_keys, places, run_starts, spans
+from nextpick.data.ragged import ItemLists, chunks, kept_before, offsets_of, pair_keys, places, run_starts, spans
 
 SECOND = 1_000_000  # times are microseconds since 1970, UTC
 NO_TIME = np.iinfo(np.int64).min  # an event without a time, among events that have one
@@ -77,18 +77,27 @@ class Histories:
     def newness(self) -> np.ndarray:
         """Each event's place in time, from 0 (the oldest) to 1, as well as the log can tell."""
         if self.times is not None:
-            moments = np.sort(self.times[:: max(1, self.n_events // 100_000)])
-            return (moments.searchsorted(self.times, side="right") / len(moments)).astype(np.float32)
+            moments, newness = np.sort(self.times[:: 1 + self.n_events // 4096]), np.empty(self.n_events, np.float32)
+            for part in chunks(self.n_events, 1_000_000):
+                newness[part] = moments.searchsorted(self.times[part], side="right") / len(moments)
+            return newness
         if self.users is None:  # sessions stand in the order of the file
             return np.linspace(0, 1, self.n_events, dtype=np.float32)
         return ((places(self.rows) + 1) / self.lengths[self.rows]).astype(np.float32)
+
+    def newest(self, count: int) -> Histories:
+        """About so many of the newest events."""
+        if self.n_events <= count:
+            return self
+        age = self.newness() if self.times is None else self.times
+        return self.where(age >= np.quantile(age[:: 1 + len(age) // 100_000], 1 - count / len(age), method="lower"))
 
     def trainable(self) -> Histories:
         return self if self.thinned is None else self.where(~self.thinned)
 
     def where(self, keep: np.ndarray) -> Histories:
         """The events under a mask. Every history keeps its row, even if that leaves it empty."""
-        return replace(self, offsets=offsets_of(keep)[self.offsets], **self._columns(EVENT_COLUMNS, lambda c: c[keep]))
+        return replace(self, offsets=kept_before(keep, self.offsets), **self._columns(EVENT_COLUMNS, lambda c: c[keep]))
 
     def take(self, rows: np.ndarray) -> Histories:
         """Some whole histories, in the order given."""
@@ -143,7 +152,13 @@ class Prefixes:
 
     def where(self, keep: np.ndarray) -> Prefixes:
         """The same prefixes over `histories.where(keep)`."""
-        return replace(self, histories=self.histories.where(keep), ends=offsets_of(keep)[self.ends])
+        return replace(self, histories=self.histories.where(keep), ends=kept_before(keep, self.ends))
+
+    def compact(self) -> Prefixes:
+        """The same prefixes, over only the histories that they touch."""
+        used, rows = np.unique(self.rows, return_inverse=True)
+        histories = self.histories.take(used)
+        return Prefixes(histories, rows, histories.offsets[rows] + self.lengths, self.new_visit)
 
     def copied(self) -> Histories:
         """Each prefix as a history of its own."""

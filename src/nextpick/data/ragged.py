@@ -18,6 +18,13 @@ def offsets_of(lengths: np.ndarray) -> np.ndarray:
     return offsets
 
 
+def kept_before(keep: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """How many entries before each place are under the mask. Only the rarer kind is listed, to spare memory."""
+    if 2 * np.count_nonzero(keep) < len(keep):
+        return keep.nonzero()[0].searchsorted(places)
+    return places - (~keep).nonzero()[0].searchsorted(places)
+
+
 def spans(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Every index of every range, after the number of the range that it belongs to.
 
@@ -48,10 +55,11 @@ def places(rows: np.ndarray) -> np.ndarray:
 
 def best_per_row(rows: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
     """A mask of the `count` heaviest entries of each row. Rows are sorted, and weights are not negative."""
+    best = np.bincount(rows)[rows] <= count
+    crowded = (~best).nonzero()[0]
     # A positive float's bits sort as the float does, so one integer sort orders by row, then by weight.
-    order = np.argsort(pair_keys(rows, -weights.astype(np.float32).view(np.int32)), kind="stable")
-    best = np.empty(len(rows), dtype=bool)
-    best[order] = places(rows) < count
+    keys = pair_keys(rows[crowded], -weights[crowded].astype(np.float32).view(np.int32))
+    best[crowded[keys.argsort(kind="stable")]] = places(rows[crowded]) < count
     return best
 
 

@@ -42,10 +42,6 @@ class Shape:
         return self.events / self.histories
 
     @property
-    def events_per_item(self) -> float:
-        return self.events / self.items
-
-    @property
     def repeats(self) -> bool:
         return self.repeat_share >= RARE_REPEATS
 

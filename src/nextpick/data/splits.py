@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nextpick.data.histories import Histories, Prefixes
-from nextpick.data.ragged import ItemLists, pair_keys, places, spans
+from nextpick.data.ragged import ItemLists, pair_keys, spans
 
 MOST_VALIDATION_QUESTIONS = 20_000
 
@@ -86,7 +86,7 @@ def validation_slice(histories: Histories, horizon: int = 1) -> Split:
         times = histories.times
         moments = histories.rows if times is None else times[histories.ends - 1][histories.rows]
         split = each_event(histories, _newest(histories, moments, size / histories.n_events), horizon)
-        if len(split.questions) and (split.training & (places(histories.rows) > 0)).any():
+        if len(split.questions) and histories.where(split.training).lengths.max() > 1:
             return split
     return _ends_of_histories(histories, size, horizon)
 

@@ -17,10 +17,13 @@ from nextpick.models.neural import Neural
 from nextpick.models.sasrec import SASRec, SASRecConfig
 from nextpick.models.scorer import Scorer, State, nested, part
 from nextpick.ranking import Queries, Ranker
+from nextpick.training.neighbours import COUNTED_PAIRS
 from nextpick.training.run import Run
 from nextpick.training.validation import Validation
 
 RIVALS = 60  # the network's favourites, which candidates must beat while the judge learns
+FEWEST_CONTESTS = 10
+PAIRS_PER_SECOND, FEWEST_PAIRS = 50_000, 1_000_000  # counted, for each second of a time limit
 PREFIXES_AT_ONCE = 256
 
 
@@ -41,10 +44,12 @@ class Blend(Scorer):
         super().__init__(config, shape)
         self.neural = Neural(SASRec(config, shape))
         self.judge = Judge(N_CONTEXT, 1 + N_ITEM, N_COUNT + N_REPEAT + 2 + N_ITEM + N_CONTEXT)
+        self._pairs = COUNTED_PAIRS
 
     def fit(self, histories: Histories, validation: Validation, run: Run) -> None:
-        self.signals = Signals.counted(histories, self.shape.items)
-        self.neural.fit(histories, validation, run, time_share=0.7)
+        self._pairs = int(np.clip(run.time_left * PAIRS_PER_SECOND, FEWEST_PAIRS, COUNTED_PAIRS))
+        self._count(histories, run)
+        self.neural.fit(histories, validation, run, time_share=0.6)
         self._gather()
         self.weigh(validation, run)
 
@@ -54,19 +59,26 @@ class Blend(Scorer):
         questions = validation.sample(effort=8)
         questions = questions[np.random.default_rng(run.seed).permutation(len(questions))]
         ranker, size = validation.ranker(self.neural), min(128, max(1, len(questions) // 40))
-        contests = [self._contest(questions[some], validation, ranker) for some in chunks(len(questions), size)]
-        reserve = run.time_left * 0.7
-        self.judge.fit(contests, lambda: run.time_left < reserve)
+        reserve, contests = run.time_left * 0.6, []
+        for some in chunks(len(questions), size):
+            contests.append(self._contest(questions[some], validation, ranker))
+            if (run.time_left < reserve or not run.time_left) and len(contests) >= FEWEST_CONTESTS:
+                break
+        self.judge.fit(contests)
+
+    def _count(self, histories: Histories, run: Run) -> None:
+        run.progress("Counting transitions", 0, "")
+        vars(self).pop("signals", None)  # so that two sets of counts never share the memory
+        self.signals = Signals.counted(histories, self.shape.items, self._pairs)
 
     def extend(self, histories: Histories, fresh: np.ndarray, run: Run) -> None:
-        self.signals = Signals.counted(histories, self.shape.items)
+        self._count(histories, run)
         self.neural.extend(histories, fresh, run)
         self._gather()
 
     def _gather(self) -> None:
         """One table for all that is dense: the network's rows and bias, then the items' features."""
-        of_items = self.signals.of_items - self.signals.of_items.mean(0)
-        self._table = np.concatenate([self.neural.table(), self.neural.bias()[:, None], of_items], 1)
+        self._table = np.concatenate([self.neural.table(), self.neural.bias()[:, None], self.signals.of_items], 1)
 
     @torch.inference_mode()
     def encode(self, prefixes: Prefixes) -> Queries:
@@ -86,7 +98,6 @@ class Blend(Scorer):
     def _context(self, prefixes: Prefixes) -> np.ndarray:
         context = self.signals.context(prefixes)
         context[:, 0] -= np.log1p(self.shape.mean_length)
-        context[:, 3] -= np.log1p(self.shape.events_per_item)
         return context
 
     def _dense(self, queries: Queries, rows: np.ndarray, items: np.ndarray) -> np.ndarray:

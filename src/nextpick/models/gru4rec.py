@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 from pydantic import Field
-from torch import Tensor, nn
+from torch import Tensor
 
 from nextpick.data.histories import Histories
 from nextpick.data.shape import Shape
@@ -50,5 +50,5 @@ class GRU4Rec(Network):
     def loss(self, histories: Histories, rng: np.random.Generator) -> Loss:
         return Softmax(self, histories, rng, rivals=self.config.rivals)
 
-    def matrices(self) -> list[nn.Parameter]:
+    def matrices(self) -> list[Tensor]:
         return self.gru.matrices()

@@ -29,11 +29,11 @@ class NARMConfig(SequenceConfig):
     """H, the width of the GRU."""
     window: int = Field(50, ge=1, le=2048)
     """The most events of a session that are read."""
-    item_dropout: float = Field(0.25, ge=0, lt=1)
+    item_dropout: float = Field(0.35, ge=0, lt=1)
     """Dropout on embeddings."""
-    dropout: float = Field(0.3, ge=0, lt=1)
+    dropout: float = Field(0.2, ge=0, lt=1)
     """Dropout on the session's representation."""
-    learning_rate: float = Field(0.02, gt=0)
+    learning_rate: float = Field(0.03, gt=0)
     """The peak rate. It warms up, then falls in a straight line."""
     carry: bool = False
     """Start each session from the vector of the user's previous one. On when users have several sessions."""
@@ -51,7 +51,7 @@ class NARMConfig(SequenceConfig):
     @classmethod
     def suited(cls, shape: Shape, given: Self) -> dict[str, Any]:
         return {
-            **cls.budget(shape, given, events=8e6, most_epochs=12),
+            **cls.budget(shape, given, events=11e6, most_epochs=12),
             "carry": shape.return_visits and given.can_carry,
         }
 
@@ -114,5 +114,5 @@ class NARM(Network):
     def loss(self, histories: Histories, rng: np.random.Generator) -> Loss:
         return Softmax(self, histories, rng, rivals=self.config.rivals)
 
-    def matrices(self) -> list[nn.Parameter]:
+    def matrices(self) -> list[Tensor]:
         return [*self.gru.matrices(), self.A1.weight, self.A2.weight, self.B.weight]

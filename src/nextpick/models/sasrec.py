@@ -42,6 +42,8 @@ class SASRecConfig(SequenceConfig):
     """Leave a history's own items out of the softmax. For lists that drop them, or score them by other means."""
     batch_size: int = Field(4096, ge=2, le=1_000_000)
     """Positions in each step."""
+    negatives: int = Field(1536, ge=1, le=100_000)
+    """Items sampled to stand against the targets of a step."""
     weight_decay: float = Field(0.1, ge=0)
     """Decoupled weight decay."""
 
@@ -127,5 +129,5 @@ class SASRec(Network):
     def loss(self, histories: Histories, rng: np.random.Generator) -> Loss:
         return Softmax(self, histories, rng, skip_seen=self.config.skip_seen, rivals=self.config.rivals)
 
-    def matrices(self) -> list[nn.Parameter]:
+    def matrices(self) -> list[Tensor]:
         return [module.weight for module in self.blocks.modules() if isinstance(module, nn.Linear)]

@@ -70,3 +70,9 @@ class NetworkConfig(Config):
 class SequenceConfig(NetworkConfig):
     rivals: int = Field(7, ge=0, le=100)
     """Neighbours of each event that the softmax counts exactly, beside its sample."""
+
+    @classmethod
+    def budget(cls, shape: Shape, given: Self, events: float, most_epochs: float) -> dict[str, Any]:
+        """Rivals add nothing where the sample holds a good part of the catalogue."""
+        rivals = given.rivals if shape.items > 3 * given.negatives else 0
+        return {**super().budget(shape, given, events, most_epochs), "rivals": rivals}

@@ -23,6 +23,7 @@ WARM_UP = 0.03  # of the budget
 PATIENCE = 3  # checks in a row that fall short of the best
 TOLERANCE = 0.01  # by more than this share of it
 STEPS_PER_REPORT = 16  # reading the loss makes a GPU wait, so it is not read at every step
+LEAST_SECONDS = 0.5  # even when the time is up, so that no network is left untrained
 LARGEST_WEIGHT = 1e4
 
 
@@ -47,10 +48,10 @@ class Plan:
 
 def fit(network: Network, syllabus: Syllabus, plan: Plan, run: Run, check: Callable[[], float] | None = None) -> float:
     """Train, and return the epochs that the result had. With a `check`, the result is the best state that it saw."""
-    if not syllabus.size or workers.highest(plan.seconds <= 0)[0]:
+    if not syllabus.size or workers.highest(run.interrupted)[0]:
         return 0.0
     keep_freed_memory()
-    began = time.monotonic()
+    began, seconds = time.monotonic(), max(plan.seconds, LEAST_SECONDS)
     order, sampling, dropout = np.random.default_rng([run.seed, run.targets]).spawn(3)
     torch.manual_seed(int(dropout.integers(2**62)) + workers.number())
     loss_of, optimiser, best = network.loss(syllabus.histories, sampling), Optimiser(network), _Best(network)
@@ -58,7 +59,7 @@ def fit(network: Network, syllabus: Syllabus, plan: Plan, run: Run, check: Calla
     for batch in _batches(syllabus, network.config.batch_size, run.device, order):
         step_began = time.monotonic()
         trained += len(batch) * workers.count()
-        spent = min(1, max(trained / (plan.epochs * syllabus.size), (step_began - began) / plan.seconds))
+        spent = min(1, max(trained / (plan.epochs * syllabus.size), (step_began - began) / seconds))
         spent, interrupted = workers.highest(spent, run.interrupted)
         losses.append(backward(network, loss_of, batch))
         optimiser.step(plan.rate(spent))

@@ -13,8 +13,8 @@ from nextpick.data.ragged import best_per_row, offsets_of, pair_keys, places, ru
 
 REACH = 10  # the greatest distance between two events that is counted
 FALL = 0.7  # the weight of a pair falls by this factor with each step between them
-MOST_EVENTS = 4_000_000  # a larger log is counted from its newest events
-MOST_PAIRS = 8_000_000
+COUNTED_PAIRS = 12_000_000  # a larger log is counted at shorter distances, and then from its newest events only
+KEPT_PAIRS = 6_000_000
 AFTER, BEFORE, NEXT, LATELY = range(4)  # the kinds of count
 
 
@@ -25,14 +25,14 @@ class Neighbours:
     counts: np.ndarray  # [pairs, kinds]
 
     @classmethod
-    def counted(cls, histories: Histories, n_items: int, most: int, reach: int = REACH) -> Neighbours:
+    def counted(
+        cls, histories: Histories, n_items: int, most: int, pairs: int = COUNTED_PAIRS, reach: int = REACH
+    ) -> Neighbours:
         from scipy.sparse import csr_array  # only training pays for this import
 
-        newness = histories.newness()
-        if histories.n_events > MOST_EVENTS:
-            recent = newness >= np.quantile(newness, 1 - MOST_EVENTS / histories.n_events)
-            histories, newness = histories.where(recent), newness[recent]
-        items, rows, lately = histories.items, histories.rows, fading(newness, 0.1)
+        histories = histories.newest(pairs // 2)
+        reach = min(reach, pairs // max(1, histories.n_events))
+        items, rows, lately = histories.items, histories.rows, fading(histories.newness(), 0.1)
 
         def at(distance: int) -> csr_array:
             """Pairs at one distance. The imaginary part counts the same pairs, fading with age."""
@@ -44,10 +44,10 @@ class Neighbours:
         after = sum((at(distance) for distance in range(2, reach + 1)), adjacent)
         before = after.real.T.tocsr()
         strength = (after.real + before / 2).tocoo()
-        kept = best_per_row(strength.row, strength.data, min(most, max(8, MOST_PAIRS // n_items)))
+        kept = best_per_row(strength.row, strength.data, min(most, max(8, KEPT_PAIRS // n_items)))
         i, j = strength.row[kept], strength.col[kept]
-        kinds = [after[i, j].real, before[i, j], adjacent[i, j].real, after[i, j].imag] if len(i) else np.empty((4, 0))
-        return cls(offsets_of(np.bincount(i, minlength=n_items)), j.astype(np.int32), np.stack(kinds, 1, dtype="f4"))
+        kinds = [after[i, j].real, before[i, j], adjacent[i, j].real, after[i, j].imag] if len(i) else [i] * 4
+        return cls(offsets_of(np.bincount(i, minlength=n_items)), j.astype(np.int32), np.stack(kinds, 1).astype("f4"))
 
     @property
     def owners(self) -> np.ndarray:
@@ -70,7 +70,8 @@ class Neighbours:
         order, keys = keys & ((1 << bits) - 1), keys >> bits
         starts = run_starts(keys).nonzero()[0]
         ages = (prefixes.ends[rows] - 1 - events)[which[order]]
-        return Reached(*np.divmod(keys[starts], n_items), starts, pairs[order], ages)
+        rows, items = np.divmod(keys[starts], n_items)
+        return Reached(rows, items, starts, pairs[order], ages)
 
 
 @dataclass(frozen=True, eq=False)

@@ -57,6 +57,6 @@ class Network(nn.Module, ABC):
     def loss(self, histories: Histories, rng: np.random.Generator) -> Loss:
         """The loss for training on these histories."""
 
-    def matrices(self) -> list[nn.Parameter]:
+    def matrices(self) -> list[Tensor]:
         """The weights that Muon trains, rather than Adam."""
         return []

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.optim.adamw import adamw
 
 from nextpick.training.hardware import has_bfloat16
@@ -22,7 +22,7 @@ MUON_MOMENTUM = 0.9
 
 
 class Adam:
-    def __init__(self, weights: Iterable[nn.Parameter], decay: float) -> None:
+    def __init__(self, weights: Iterable[Tensor], decay: float) -> None:
         self.decay = decay
         self._moments = {w: (torch.zeros_like(w), torch.zeros_like(w), w.new_zeros(())) for w in weights}
         self._dense_grads: dict[Tensor, Tensor] = {}
@@ -46,7 +46,7 @@ class Adam:
             self._dense_grads[weight] = torch.empty_like(weight)
         return self._dense_grads[weight].zero_().index_add_(0, grad._indices()[0], grad._values())
 
-    def _update_rows(self, weight: nn.Parameter, grad: Tensor, rate: float) -> None:
+    def _update_rows(self, weight: Tensor, grad: Tensor, rate: float) -> None:
         rows, slots = grad._indices()[0].unique(return_inverse=True)
         summed = weight.new_zeros(len(rows), weight.shape[1]).index_add_(0, slots, grad._values())
         mean, square, steps = self._moments[weight]
@@ -65,7 +65,7 @@ class Adam:
 
 
 class Muon:
-    def __init__(self, matrices: Iterable[nn.Parameter], decay: float) -> None:
+    def __init__(self, matrices: Iterable[Tensor], decay: float) -> None:
         self.decay = decay
         by_shape = defaultdict(list)  # equal shapes are orthogonalised together
         for matrix in matrices:

@@ -20,6 +20,7 @@ from nextpick.training.network import Network
 LOG2_E = math.log2(math.e)
 LEFT_OUT = -1e4  # added to a score; finite, so that a sum with nothing in it is still a number
 MOST_TARGETS = 4  # for each position; a longer horizon is sampled
+RIVAL_PAIRS = 3_000_000  # counted to find the rivals
 SEEN_REACH = 2000  # how far back `skip_seen` looks
 
 
@@ -83,7 +84,7 @@ class Softmax:
         self._column_of = np.full(n_items, -1)
         self._rivals = None
         if rivals and self._count < n_items:
-            self._rivals = Neighbours.counted(histories, n_items, rivals, reach=3).as_table(rivals)
+            self._rivals = Neighbours.counted(histories, n_items, rivals, RIVAL_PAIRS, reach=3).as_table(rivals)
 
     def __call__(self, vectors: Tensor, batch: Batch) -> Tensor:
         shared, offsets = self._draw()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -33,13 +33,16 @@ class Validation:
     strangers: np.ndarray
     order: np.ndarray
     device: str
+    n_events: int
 
     @classmethod
     def of(cls, split: Split, older: Histories, items: Vocabulary, drop_seen: bool, device: str) -> Validation:
         """`older` is the split's training part. Items that it lacks are unknown, as new ones will be in use."""
         known = np.bincount(older.items, minlength=len(items)) > 0
-        questions = split.questions.translated(np.where(known, np.arange(len(items), dtype=np.int32), UNKNOWN))
-        return cls(questions, drop_seen, known, strangers_scores(older, len(items)), tie_order(items), device)
+        questions = replace(split.questions, prefixes=split.questions.prefixes.compact())
+        questions = questions.translated(np.where(known, np.arange(len(items), dtype=np.int32), UNKNOWN))
+        strangers = strangers_scores(older, len(items))
+        return cls(questions, drop_seen, known, strangers, tie_order(items), device, older.n_events)
 
     def ranker(self, model: Encoder) -> Ranker:
         return Ranker(model.table(), model.bias(), self.strangers, self.order, self.device)
@@ -53,8 +56,7 @@ class Validation:
 
     def sample(self, effort: float) -> Questions:
         """An effort of 1 is a check during training. A small log or a large catalogue gets fewer questions."""
-        by_events = self.questions.prefixes.histories.n_events // EVENTS_PER_QUESTION
-        count = min(CHECK_QUESTIONS, by_events, SCORES_PER_CHECK // len(self.known))
+        count = min(CHECK_QUESTIONS, self.n_events // EVENTS_PER_QUESTION, SCORES_PER_CHECK // len(self.known))
         return self.questions.at_most(int(effort * max(FEWEST_QUESTIONS, count)))
 
     def quality(self, model: Encoder) -> float:

@@ -16,7 +16,7 @@ class PackedGRU(nn.Module):
         super().__init__()
         self.gru = nn.GRU(inputs, hidden)
 
-    def matrices(self) -> list[nn.Parameter]:
+    def matrices(self) -> list[Tensor]:
         return [weight for weight in self.gru.parameters() if weight.ndim == 2]
 
     def forward(self, x: Tensor, batch: Sequences, first: Tensor | None = None) -> Tensor:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -57,7 +57,7 @@ class Judge(nn.Module):
         totals = scores.new_zeros(count).index_add(0, contest.rows, scores.exp())
         return (contest.wanted * (totals.log().index_select(0, contest.rows) - scores)).sum() / count
 
-    def fit(self, contests: Sequence[Contest], out_of_time: Callable[[], bool]) -> None:
+    def fit(self, contests: Sequence[Contest]) -> None:
         """Learn from four contests in five, and keep the weights that did best on the fifth."""
         held, taught = contests[::5], [contest for index, contest in enumerate(contests) if index % 5]
         if not taught:
@@ -69,7 +69,7 @@ class Judge(nn.Module):
                 loss = float(sum(self.loss(contest) for contest in held))
             if loss < least:
                 best, least = {name: value.clone() for name, value in self.state_dict().items()}, loss
-            if done == PASSES or (done and out_of_time()):
+            if done == PASSES:
                 break
             for index in torch.randperm(len(taught)).tolist():
                 self.loss(taught[index]).backward()

@@ -34,8 +34,10 @@ class Signals:
     def __init__(self, state: State) -> None:
         self.state = state
         self.neighbours = Neighbours(state["offsets"], state["items"], state["counts"])
-        self.of_items = state["of_items"]  # [items, N_ITEM]; the first is log(1 + events)
-        counts, events = self.neighbours.counts, np.exp(self.of_items[:, 0])
+        of_items = state["of_items"]  # [items, N_ITEM]; the first is log(1 + events)
+        counts, events = self.neighbours.counts, np.exp(of_items[:, 0])
+        # Centred on the typical event's item, so that the features mean the same as the log grows.
+        self.of_items = of_items - np.average(of_items, 0, events - 1).astype(np.float32)
         both = counts[:, AFTER] + counts[:, BEFORE] / 2
         source, target = events[self.neighbours.owners], events[self.neighbours.items]
         shares = np.stack([counts[:, AFTER] / source, both / np.sqrt(source * target)], 1)
@@ -43,7 +45,8 @@ class Signals:
         self._strength = np.log1p(2 * both)[:, None]
 
     @classmethod
-    def counted(cls, histories: Histories, n_items: int) -> Signals:
+    def counted(cls, histories: Histories, n_items: int, pairs: int) -> Signals:
+        histories = histories.newest(pairs // 2)
         newness = histories.newness()
         events = np.bincount(histories.items, minlength=n_items)
         people = np.bincount(histories.items[histories.first_visits], minlength=n_items)
@@ -52,7 +55,7 @@ class Signals:
             weights = fading(newness, half_life)
             lately = np.bincount(histories.items, weights, minlength=n_items)
             of_items.append(np.log((lately + 1) / (events * weights.mean() + 1)))  # against what was to be expected
-        neighbours = Neighbours.counted(histories.trainable(), n_items, NEIGHBOURS)
+        neighbours = Neighbours.counted(histories.trainable(), n_items, NEIGHBOURS, pairs)
         return cls({**vars(neighbours), "of_items": np.stack(of_items, 1).astype(np.float32)})
 
     def context(self, prefixes: Prefixes) -> np.ndarray:
