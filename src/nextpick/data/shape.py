@@ -19,6 +19,7 @@ class Shape:
     users: int
     histories: int
     sessions: int  # as many as histories, when nobody has several
+    longest_session: int
     repeat_share: float
     timed: bool
     eras: tuple[int, ...] = ()  # the times that cut the log into parts with equally many events
@@ -32,6 +33,7 @@ class Shape:
             users=0 if histories.users is None else int(histories.users.max()) + 1,
             histories=len(histories),
             sessions=len(histories.session_starts),
+            longest_session=int(np.diff(histories.session_starts, append=histories.n_events).max(initial=1)),
             repeat_share=1 - len(sample.first_visits) / max(1, sample.n_events),
             timed=histories.times is not None,
             eras=() if sample.times is None else _eras(sample.times[sample.times != NO_TIME]),

@@ -65,7 +65,8 @@ class NARM(Network):
     def __init__(self, config: NARMConfig, shape: Shape) -> None:
         super().__init__(config, shape)
         D, H = config.width, config.hidden
-        self.layout = Packed(config.window, by_session=True, start_step=config.carry)
+        # The local part is a sum, which would grow past anything learned on a longer session than training held.
+        self.layout = Packed(config.window, by_session=True, start_step=config.carry, reach=shape.longest_session)
         self.embedding = Table("items", shape, D, std=0.2)
         self.gru = PackedGRU(D, H)
         self.A1, self.A2 = nn.Linear(H, H, bias=False), nn.Linear(H, H, bias=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -60,6 +61,7 @@ class Packed(Layout):
     width: int
     by_session: bool = False  # read the current session only, rather than across sessions
     start_step: bool = False  # a session opens with a position that reads no event, and predicts the first
+    reach: int = sys.maxsize  # the most positions of a query, if fewer than a row
 
     def stretches(self, histories: Histories) -> tuple[np.ndarray, np.ndarray]:
         if not self.by_session:
@@ -101,4 +103,4 @@ class Packed(Layout):
 
     def _lengths(self, prefixes: Prefixes) -> np.ndarray:
         starts = self.session_start(prefixes) if self.by_session else prefixes.starts
-        return np.minimum(prefixes.ends - starts + self.start_step, self.width)
+        return np.minimum(prefixes.ends - starts + self.start_step, min(self.width, self.reach))

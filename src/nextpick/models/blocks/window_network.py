@@ -59,5 +59,5 @@ class WindowNetwork(Network):
     def loss(self, histories: Histories, rng: np.random.Generator) -> Loss:
         return Binary(self, histories, rng)
 
-    def matrices(self) -> list[nn.Parameter]:
+    def matrices(self) -> list[Tensor]:
         return [weight for weight in self.encoder.parameters() if weight.ndim == 2 and self.config.muon]
