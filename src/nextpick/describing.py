@@ -45,6 +45,6 @@ def _adaptive(config: type[Config]) -> set[str]:
         (2_000, 10**6, 10**8), (5, 500), (4, 200), (1, 2), (0.0, 0.3), (False, True)
     ):
         people = events // length
-        shape = Shape(events, events // per_item, people, people, people * visits, repeats, timed)
+        shape = Shape(events, events // per_item, people, people, people * visits, events // people, repeats, timed)
         moved |= {key for key, value in config.suited(shape, given).items() if value != getattr(given, key)}
     return moved
