@@ -11,22 +11,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nextpick import metrics
-from nextpick.data.ragged import chunks
-from nextpick.data.splits import validation_slice
+from nextpick.data.ragged import chunks, pair_keys
 from nextpick.data.writing import write_table
 from nextpick.errors import InputError
 from nextpick.recommender import Recommender
 
 VECTORS_AT_ONCE = 8192
-QUESTIONS = 5000
-FIGURES = ("recall@20", "ndcg@20")
+LISTS_COMPARED = 1000
 
 
 def export_vectors(model: Recommender, folder: str | os.PathLike[str], *, new_visit: bool = False) -> dict[str, Any]:
     """Write items.parquet and users.parquet. An item's last number is its bias, and a user's is 1.
 
-    For a model with a sparse part, the result has the quality with and without it.
+    For a model with a sparse part, the result says how much the lists and their quality change without it.
     """
     table, log = model.scorer.table(), model.log
     if not table.shape[1]:
@@ -46,7 +43,7 @@ def export_vectors(model: Recommender, folder: str | os.PathLike[str], *, new_vi
         "width": table.shape[1] + 1,
         "seen": model.card.seen,
         "files": [str(file) for file in files],
-        **_quality(model),
+        **_without_sparse_part(model),
     }
 
 
@@ -63,13 +60,15 @@ def _vectors(numbers: np.ndarray, last: np.ndarray) -> pl.Series:
     return pl.Series("vector", np.column_stack([numbers, last]).astype(np.float32))
 
 
-def _quality(model: Recommender) -> dict[str, Any]:
-    questions = validation_slice(model.log.histories, model.scorer.config.horizon).questions.at_most(QUESTIONS)
-    queries = model.scorer.encode(questions.prefixes)
-    if queries.sparse is None or not len(questions):
+def _without_sparse_part(model: Recommender) -> dict[str, Any]:
+    """Quality comes from training. By now the counts hold every event, so no question could be asked fairly."""
+    everyone = model.prefixes(model.log.histories)
+    some = everyone[:: max(1, len(everyone) // LISTS_COMPARED)]
+    queries, excluded = model.scorer.encode(some), model.excluded(some)
+    if queries.sparse is None:
         return {}
-    quality, excluded = {}, model.excluded(questions.prefixes)
-    for name, asked in {"full model": queries, "vectors alone": replace(queries, sparse=None)}.items():
-        means = metrics.means(model.ranker.ranks(asked, questions.targets, excluded), questions.targets, (20,))
-        quality[name] = {figure: means[figure] for figure in FIGURES}
-    return {"quality": quality, "questions": len(questions)}
+    lists = [model.ranker.top(asked, 10, excluded) for asked in (queries, replace(queries, sparse=None))]
+    full, alone = (pair_keys(best.rows, best.items) for best in lists)
+    card, names = model.card, (model.card.model, f"{model.card.model}, vectors alone")
+    quality = {name: card.quality[name] for name in names if name in card.quality}
+    return {"overlap@10": len(np.intersect1d(full, alone)) / max(1, len(full)), "quality": quality}

@@ -1,3 +1,6 @@
+import re
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -20,9 +23,10 @@ def test_dot_products_reproduce_recommend(cli, trained, folder, tmp_path, name, 
 
 
 def test_a_sparse_part_is_owned_up_to(cli, trained, folder, tmp_path):
-    trained("blend").save(folder)
+    model, quality = trained("blend"), {"blend": {"recall@20": 0.75}, "blend, vectors alone": {"recall@20": 0.25}}
+    replace(model, card=model.card.model_copy(update={"quality": quality})).save(folder)
     output = cli("export", folder, "--out", tmp_path / "out").out
-    assert "full model" in output and "vectors alone" in output and "recall@20" in output
+    assert re.search(r"(?s)find \d+% of its top 10.*blend +0.7500.*vectors alone +0.2500", output)
 
 
 def test_a_model_without_vectors_is_refused(cli, folder, tmp_path):

@@ -68,8 +68,10 @@ def export(
     print_line(f"Wrote {', '.join(result['files'])}")
     if result["seen"] == "drop":
         note("This model's lists leave out what a user has seen. Filter those items out of your search too.")
+    if "overlap@10" in result:
+        print_line(
+            "\nThis model also has a sparse part, which vectors cannot hold. "
+            f"Alone they find {result['overlap@10']:.0%} of its top 10."
+        )
     if quality := result.get("quality"):
-        print_line()
-        rows = [{"scored by": name, **figures} for name, figures in quality.items()]
-        print_table(rows, "This model also has a sparse part, which vectors cannot hold")
-        note(f"On {result['questions']:,} questions that the model has learned from: compare the rows, no more.")
+        print_table(({"model": name, **figures} for name, figures in quality.items()), "On the validation slice")
