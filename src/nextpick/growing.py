@@ -6,17 +6,23 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+import torch
 from scipy import sparse
 
 from nextpick import models
 from nextpick.data.catalogue import Catalogue
+from nextpick.data.histories import Histories, Prefixes
 from nextpick.data.log import Log
-from nextpick.data.ragged import offsets_of
+from nextpick.data.ragged import chunks, offsets_of
 from nextpick.data.vocabulary import Vocabulary
+from nextpick.models.blocks.users import Users
 from nextpick.models.neural import Neural
 from nextpick.models.scorer import Scorer
 from nextpick.recommender import Recommender
+from nextpick.training.batches import Batch
 from nextpick.training.network import Table
+
+USERS_AT_ONCE = 8192
 
 
 def grown(model: Recommender, log: Log, kept_users: np.ndarray) -> Scorer:
@@ -27,6 +33,21 @@ def grown(model: Recommender, log: Log, kept_users: np.ndarray) -> Scorer:
     state = model.scorer.state()
     scorer.restore(state | {name: state[name][kept_users] for name in _tables(scorer, "users")})
     return scorer
+
+
+@torch.no_grad()
+def start_users(scorer: Scorer, histories: Histories, new: np.ndarray) -> None:
+    """Start these users' rows at their stand-ins. An update is too short to make as good a vector out of noise."""
+    modules = scorer.network.modules() if isinstance(scorer, Neural) else ()
+
+    def keep(users: Users, arguments: tuple[Batch, Table], stand_ins: torch.Tensor) -> None:
+        batch, _ = arguments
+        users.table.weight[batch.tensor(batch.prefixes.rows)] = stand_ins
+
+    for users in (module for module in modules if isinstance(module, Users)):
+        with users.register_forward_hook(keep):  # only the network knows which item table its stand-ins read
+            for some in chunks(len(new), USERS_AT_ONCE):
+                scorer.encode(Prefixes.whole(replace(histories, users=None))[new[some]])
 
 
 def borrowers(log: Log, ids: Sequence[str]) -> list[str]:

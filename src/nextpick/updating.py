@@ -31,6 +31,7 @@ from nextpick.vetting import Verdict
 Location = str | os.PathLike[str]
 
 LOCK = ".update.lock"  # held from reading the model to replacing it; a save's own lock covers only the writing
+CATALOGUE_OPTIONS = {"item_col", "item_columns", "encoding", "skip_bad_rows"}
 UNMEASURED = Verdict({}, 0, clearly_worse=False)
 
 
@@ -83,7 +84,15 @@ def update(
 
 
 def update_in(
-    run: Run, folder: Location, log: Any, *, db: Location | None, items: Any, out: Any, force: bool, **reading: Any
+    run: Run,
+    folder: Location,
+    log: Any,
+    *,
+    db: Location | None,
+    items: Any,
+    out: Location | None,
+    force: bool,
+    **reading: Any,
 ) -> Update:
     """`update`, in a run that has been started."""
     began, folder, out = time.monotonic(), Path(folder), Path(folder if out is None else out)
@@ -91,6 +100,8 @@ def update_in(
         raise InputError("Give a log or --db, not both: an event that is in both with two times would count twice.")
     if log is None and db is None and items is None:
         raise InputError("Nothing to update with. Give a log, or --db, or --items.")
+    if log is None and (unused := sorted(reading.keys() - CATALOGUE_OPTIONS)):
+        raise InputError(f"--{unused[0].replace('_', '-')} says how to read a log, and none is given. Leave it out.")
     current_version(folder)  # refuses a folder without a model, before a lock file is made there
     check_destination(out)
     in_place = out.exists() and out.samefile(folder)
@@ -175,24 +186,30 @@ def _learn(
     scorer, n_items = growing.grown(old, log, kept_users), len(log.items)
     card = old.card.model_copy(update={"shape": scorer.shape, "seen": "drop" if log.seen_types else old.card.seen})
     growing.borrow_rows(scorer, log, _occurring(old.log, n_items))  # for new items, a better start than noise
+    users = np.arange(len(log.users))
+    has_row = users < len(kept_users)
 
     def extended(part: Log, events: np.ndarray) -> tuple[Recommender, np.ndarray]:
         """The model after these events, and a mask of the items that it knows anything about."""
+        newcomers = users[~has_row & (part.histories.lengths[users] > 0)]
+        growing.start_users(scorer, part.histories, newcomers)
+        has_row[newcomers] = True
         scorer.extend(part.histories, events, run)
         learned = _occurring(part, n_items)
         return Recommender(scorer, part, card, run.device), learned | growing.borrow_rows(scorer, part, learned)
 
     split, verdict = vetting.newest_slice(log.histories, fresh, n_items), UNMEASURED
     if len(questions := split.questions):
-        older = log.histories.where(split.training)
-        trial, known = extended(replace(log, histories=older), fresh[split.training])
+        trial, known = extended(replace(log, histories=log.histories.where(split.training)), fresh[split.training])
         run.progress("Comparing with the old model", 0, "")
-        was_known, users = np.arange(n_items) < len(old.log.items), np.arange(len(log.users))
-        old_users = np.pad(kept_users, (0, len(users) - len(kept_users)), constant_values=UNKNOWN)
-        before = vetting.answers(replace(old, device=run.device), questions, was_known, old_users)
-        after = vetting.answers(trial, questions, known | was_known, np.where(older.lengths[users], users, UNKNOWN))
+        was_known = np.arange(n_items) < len(old.log.items)
+        strangers = np.full(len(users) - len(kept_users), UNKNOWN)  # new users, whom both are asked about alike
+        before = vetting.answers(
+            replace(old, device=run.device), questions, was_known, np.append(kept_users, strangers)
+        )
+        after = vetting.answers(trial, questions, known | was_known, np.append(users[: len(kept_users)], strangers))
         verdict, fresh = vetting.compare(before, after, questions), ~split.training
-        del older, trial  # on a large log, their arrays need not outlive this stage
+        del trial  # on a large log, its arrays need not outlive this stage
     return extended(log, fresh)[0], verdict
 
 

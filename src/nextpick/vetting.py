@@ -15,8 +15,8 @@ from nextpick.learning import QUALITY_KS
 from nextpick.recommender import Recommender
 
 HELD_ONE_IN = 5  # of the new events
-MOST_HELD = 4000
-SCORES = 1_000_000_000  # held events x items, at most; so fewer are held where the catalogue is large
+MOST_HELD = 2000
+SCORES = 200_000_000  # held events x items, at most; so fewer are held where the catalogue is large
 METRIC = "ndcg@20"
 TOLERANCE = 0.05  # the share of it that an update may lose
 FEWEST_QUESTIONS = 50  # with fewer, no difference is clear

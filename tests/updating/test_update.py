@@ -4,7 +4,7 @@ from threading import Event
 import numpy as np
 import polars as pl
 import pytest
-from contract.kit import ORDERLESS, every_model
+from contract.kit import ORDERLESS, every_model, scores
 from updating.days import FIRST, day, history, listed, rounds, saved, update
 
 import nextpick
@@ -42,6 +42,13 @@ def test_two_events_are_enough_for_an_item(name, tmp_path):
     assert "e" in listed(done.model.recommend(["d"]))
     assert history(done.model, "u0") == [*"abcdabcdde"]
     assert done.verdict.quality == {}
+
+
+@pytest.mark.parametrize("name", ["bpr", "fpmc", "caser"])
+def test_a_new_user_starts_from_the_vector_that_served_them_as_a_stranger(name, tmp_path):
+    model = update(saved(name, tmp_path), day(1, ["a", "c"], prefix="v")).model
+    for user, item in (("v0", "a"), ("v1", "c")):
+        assert scores(model.recommend(user=user)) == pytest.approx(scores(model.recommend([item])), abs=0.02)
 
 
 @pytest.mark.parametrize("timed", [True, False])
@@ -148,6 +155,7 @@ def test_the_command(cli, tmp_path, monkeypatch):
 
     assert "Give a log, or --db" in cli("update", folder, code=2).err
     assert "not both" in cli("update", folder, log, "--db", tmp_path / "model.db", code=2).err
+    assert "--event-type" in cli("update", folder, "--db", tmp_path / "model.db", "--event-type", "view", code=2).err
     assert "No model" in cli("update", tmp_path / "absent", log, code=2).err
     assert "not a model folder" in cli("update", folder, log, "--out", tmp_path, code=2).err
     cli("update", folder, "--db", tmp_path / "absent.db", code=2)
