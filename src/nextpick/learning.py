@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 
 from nextpick import metrics, models
-from nextpick.data.histories import Histories
+from nextpick.data.histories import Histories, Prefixes
 from nextpick.data.shape import Shape
-from nextpick.data.splits import Split, validation_slice
+from nextpick.data.splits import Questions, Split, validation_slice
 from nextpick.data.vocabulary import Vocabulary
 from nextpick.models.popular import Popular
 from nextpick.models.scorer import Scorer
+from nextpick.ranking import Queries
 from nextpick.training.run import Run
-from nextpick.training.validation import Validation
+from nextpick.training.validation import Encoder, Validation
 
 QUALITY_KS = (10, 20)
 
@@ -27,6 +28,16 @@ class Learned:
     scorer: Scorer
     quality: dict[str, dict[str, float]]  # on the validation slice: the model, and what it is compared with
     questions: int
+
+
+class VectorsAlone:
+    """A scorer without its sparse part."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self.scorer, self.table, self.bias = scorer, scorer.table, scorer.bias
+
+    def encode(self, prefixes: Prefixes) -> Queries:
+        return replace(self.scorer.encode(prefixes), sparse=None)
 
 
 def learn(
@@ -43,21 +54,29 @@ def learn(
         split = hold_out(histories) if hold_out else validation_slice(histories, scorer.config.horizon)
         older = histories.where(split.training)
         validation = Validation.of(split, older, items, not shape.repeats, run.device)
-        baseline = Popular(Popular.Config.parse({}), shape)
-        baseline.fit(older, validation, run)
         scorer.fit(older, validation, run)
-
         asked = validation.sample(effort=2)
-        trials = {model: (scorer, asked), "popular": (baseline, asked)} if len(asked) else {}
-        if trials and shape.timed and scorer.reads_times:
-            trials[f"{model}, asked without times"] = (scorer, asked.without_times())
         quality = {
             name: metrics.means(validation.ranks(who, about), about.targets, QUALITY_KS)
-            for name, (who, about) in trials.items()
+            for name, who, about in _trials(model, scorer, asked, older)
         }
-        del older, validation, trials  # their arrays need not outlive this stage on a large log
+        del older, validation  # their arrays need not outlive this stage on a large log
         scorer.extend(histories, ~split.training, run)
     return Learned(scorer, quality, len(asked))
+
+
+def _trials(model: str, scorer: Scorer, asked: Questions, older: Histories) -> Iterator[tuple[str, Encoder, Questions]]:
+    """The rows of the table of quality."""
+    if not len(asked):
+        return
+    yield model, scorer, asked
+    if scorer.shape.timed and scorer.reads_times:
+        yield f"{model}, asked without times", scorer, asked.without_times()
+    if scorer.table().shape[1] and scorer.encode(asked.prefixes[:1]).sparse is not None:
+        yield f"{model}, vectors alone", VectorsAlone(scorer), asked  # what `export` can offer
+    baseline = Popular(Popular.Config.parse({}), scorer.shape)
+    baseline.count(older)
+    yield "popular", baseline, asked
 
 
 @contextmanager

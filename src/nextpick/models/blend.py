@@ -21,7 +21,7 @@ from nextpick.training.neighbours import COUNTED_PAIRS
 from nextpick.training.run import Run
 from nextpick.training.validation import Validation
 
-RIVALS = 60  # the network's favourites, which candidates must beat while the judge learns
+FAVOURITES = 60  # of the network, which candidates must beat while the judge learns
 FEWEST_CONTESTS = 10
 PAIRS_PER_SECOND, FEWEST_PAIRS = 50_000, 1_000_000  # counted, for each second of a time limit
 PREFIXES_AT_ONCE = 256
@@ -44,10 +44,9 @@ class Blend(Scorer):
         super().__init__(config, shape)
         self.neural = Neural(SASRec(config, shape))
         self.judge = Judge(N_CONTEXT, 1 + N_ITEM, N_COUNT + N_REPEAT + 2 + N_ITEM + N_CONTEXT)
-        self._pairs = COUNTED_PAIRS
+        self._pairs = 0  # how many to count: decided once, so that the judge meets the counts that it learned from
 
     def fit(self, histories: Histories, validation: Validation, run: Run) -> None:
-        self._pairs = int(np.clip(run.time_left * PAIRS_PER_SECOND, FEWEST_PAIRS, COUNTED_PAIRS))
         self._count(histories, run)
         self.neural.fit(histories, validation, run, time_share=0.6)
         self._gather()
@@ -68,6 +67,7 @@ class Blend(Scorer):
 
     def _count(self, histories: Histories, run: Run) -> None:
         run.progress("Counting transitions", 0, "")
+        self._pairs = self._pairs or int(np.clip(run.time_left * PAIRS_PER_SECOND, FEWEST_PAIRS, COUNTED_PAIRS))
         vars(self).pop("signals", None)  # so that two sets of counts never share the memory
         self.signals = Signals.counted(histories, self.shape.items, self._pairs)
 
@@ -119,12 +119,10 @@ class Blend(Scorer):
         queries, context = self.neural.encode(prefixes), self._context(prefixes)
         found = self.signals.candidates(prefixes, self.shape.repeats)
         evidence = self._evidence(found, self._dense(queries, found.rows, found.items), context)
-        rivals = ranker.top(queries, RIVALS, seen, validation.known)
+        favourites = ranker.top(queries, FAVOURITES, seen, validation.known)
         found_keys = pair_keys(found.rows, found.items)
-        unseen = (
-            np.ones(len(found_keys), bool) if seen is None else ~np.isin(found_keys, pair_keys(seen.rows, seen.items))
-        )
-        keys = np.union1d(found_keys[unseen], pair_keys(rivals.rows, rivals.items))
+        unseen = ~np.isin(found_keys, [] if seen is None else pair_keys(seen.rows, seen.items))
+        keys = np.union1d(found_keys[unseen], pair_keys(favourites.rows, favourites.items))
         rows, items = keys >> 32, keys & 0xFFFFFFFF
         wanted = np.isin(keys, pair_keys(questions.targets.rows, questions.targets.items)) & ~queries.blank[rows]
         shares = (wanted / questions.targets.lengths[rows]).astype(np.float32)

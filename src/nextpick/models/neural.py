@@ -41,7 +41,7 @@ class Neural(Scorer):
     def extend(self, histories: Histories, fresh: np.ndarray, run: Run) -> None:
         fresh = fresh if histories.thinned is None else fresh[~histories.thinned]
         syllabus = Syllabus(histories.trainable(), self.network.layout, fresh)
-        epochs = min(FRESH_EPOCHS, FRESH_SHARE * self.epochs * histories.n_events / max(1, syllabus.size))
+        epochs = min(FRESH_EPOCHS, FRESH_SHARE * max(1, self.epochs) * histories.n_events / max(1, syllabus.size))
         plan = Plan("Learning the newest events", epochs, run.time_left * 0.7, self.config.learning_rate / 5)
         self._train(syllabus, plan, run)
 

@@ -13,12 +13,12 @@ class Popular(Scorer):
     """Items by their number of events. The baseline that every other model must beat."""
 
     def fit(self, histories: Histories, validation: Validation, run: Run) -> None:
-        self._count(histories)
+        self.count(histories)
 
     def extend(self, histories: Histories, fresh: np.ndarray, run: Run) -> None:
-        self._count(histories)
+        self.count(histories)
 
-    def _count(self, histories: Histories) -> None:
+    def count(self, histories: Histories) -> None:
         self.counts = np.bincount(histories.items, minlength=self.shape.items).astype(np.float32)
 
     def encode(self, prefixes: Prefixes) -> Queries:
