@@ -27,8 +27,8 @@ FILES = {
 }
 METHODS = ["popular", "bpr", "fmc", "fpmc", "gru4rec", "caser", "cosrec", "ddosrec:convolution=plain", "ddosrec"]
 PRESETS = {
-    "ml-1m": "ddosrec:preset=paper-ml-1m,epochs=4",
-    "gowalla-recent": "ddosrec:preset=paper-gowalla,epochs=24",
+    "ml-1m": "ddosrec:preset=paper-ml-1m",
+    "gowalla-recent": "ddosrec:preset=paper-gowalla",
 }
 STUDIED = {  # the preset, with larger steps so that it gets far on a short budget
     "ml-1m": "ddosrec:preset=paper-ml-1m,epochs=6,batch_size=4096,learning_rate=0.01",

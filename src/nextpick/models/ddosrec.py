@@ -20,10 +20,11 @@ from nextpick.training.softmax import Softmax
 from nextpick.training.windows import Windows
 
 LEAK = 0.01
+SMALL_LOG = 300_000  # events
 PAPER = {
     "loss": "binary", "negatives": 3, "muon": False, "learning_rate": 0.00025, "batch_size": 512,
     "dropout": 0.5, "stack_dropout": 0.5, "depth": 3, "activation": "leaky-relu", "convolution": "transposed",
-    "epochs": 40, "weight_decay": 0.0,  # the paper states neither; these epochs are CosRec's
+    "epochs": 40, "weight_decay": 0.0, "newcomers": 0.1, "channels1": 32, "channels2": 16,  # these five are ours
 }  # fmt: skip
 PRESETS = {
     "paper-ml-1m": {**PAPER, "width": 20, "window": 6, "horizon": 3, "alpha": 0.4875},
@@ -60,8 +61,10 @@ class DdosRecConfig(WindowConfig):
     """Dropout from each term of the stack to the next."""
     loss: Literal["softmax", "binary"] = "softmax"
     """Sampled softmax, or the paper's weighted binary cross-entropy."""
-    foresight: float = Field(0.0, ge=0, lt=1)
-    """The softmax also aims beyond the horizon, with weights that fall by this factor every T items."""
+    learning_rate: float = Field(0.006, gt=0)
+    """The peak rate. It warms up, then falls in a straight line."""
+    newcomers: float = Field(0.25, gt=0, le=1)
+    """The share of training positions whose user is hidden, to teach the model to answer for a new one."""
     alpha: float = Field(0.5, gt=0, lt=1)
     """The weight of the targets in the binary loss. The negatives have beta = 1 - alpha."""
     negatives: int = Field(512, ge=1, le=100_000)
@@ -69,11 +72,11 @@ class DdosRecConfig(WindowConfig):
 
     @classmethod
     def suited(cls, shape: Shape, given: Self) -> dict[str, Any]:
-        negatives = {"negatives": 3} if given.loss == "binary" else {}
-        paper = PRESETS.get(given.preset, {})
-        if "loss" in given.model_fields_set and given.loss == "softmax":
-            negatives = {"negatives": given.negatives}
-        return super().suited(shape, given) | paper | negatives
+        small = {"horizon": 4, "weight_decay": 0.8} if shape.events < SMALL_LOG else {"weight_decay": 0.2}
+        defaults = small | super().suited(shape, given) | PRESETS.get(given.preset, {})
+        if "loss" in given.model_fields_set:
+            defaults["negatives"] = PAPER["negatives"] if given.loss == "binary" else given.negatives
+        return defaults
 
 
 class Dosrec(nn.Module):
@@ -113,4 +116,4 @@ class DdosRec(WindowNetwork):
     def loss(self, histories: Histories, rng: np.random.Generator) -> Loss:
         if self.config.loss == "binary":
             return Binary(self, histories, rng, self.config.alpha)
-        return Softmax(self, histories, rng, self.config.foresight, skip_seen=not self.shape.repeats)
+        return Softmax(self, histories, rng, skip_seen=not self.shape.repeats)
