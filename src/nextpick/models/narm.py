@@ -27,7 +27,7 @@ class NARMConfig(SequenceConfig):
     """D, the width of an item's embedding."""
     hidden: int = Field(100, ge=1, le=2048)
     """H, the width of the GRU."""
-    window: int = Field(50, ge=1, le=2048)
+    window: int = Field(32, ge=1, le=2048)
     """The most events of a session that are read."""
     item_dropout: float = Field(0.35, ge=0, lt=1)
     """Dropout on embeddings."""
@@ -35,6 +35,10 @@ class NARMConfig(SequenceConfig):
     """Dropout on the session's representation."""
     learning_rate: float = Field(0.03, gt=0)
     """The peak rate. It warms up, then falls in a straight line."""
+    negatives: int = Field(3072, ge=1, le=100_000)
+    """Items sampled to stand against the targets of a step."""
+    rivals: int = Field(15, ge=0, le=100)
+    """Neighbours of each event that the softmax counts exactly, beside its sample."""
     carry: bool = False
     """Start each session from the vector of the user's previous one. On when users have several sessions."""
 
@@ -66,7 +70,8 @@ class NARM(Network):
         super().__init__(config, shape)
         D, H = config.width, config.hidden
         # The local part is a sum, which would grow past anything learned on a longer session than training held.
-        self.layout = Packed(config.window, by_session=True, start_step=config.carry, reach=shape.longest_session)
+        reach = shape.longest_session + config.carry
+        self.layout = Packed(config.window, by_session=True, start_step=config.carry, reach=reach)
         self.embedding = Table("items", shape, D, std=0.2)
         self.gru = PackedGRU(D, H)
         self.A1, self.A2 = nn.Linear(H, H, bias=False), nn.Linear(H, H, bias=False)
