@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from nextpick.data.ragged import ItemLists, chunks, pair_keys
 from nextpick.data.shape import Shape
 from nextpick.data.splits import Questions
 from nextpick.models.blocks.judge import Contest, Judge
-from nextpick.models.blocks.signals import N_CONTEXT, N_COUNT, N_ITEM, N_REPEAT, Candidates, Signals
+from nextpick.models.blocks.signals import N_CONTEXT, N_COUNT, N_ITEM, N_REPEAT, PLAIN_EVIDENCE, Candidates, Signals
 from nextpick.models.neural import Neural
 from nextpick.models.sasrec import SASRec, SASRecConfig
 from nextpick.models.scorer import Scorer, State, nested, part
@@ -21,7 +22,7 @@ from nextpick.training.neighbours import COUNTED_PAIRS
 from nextpick.training.run import Run
 from nextpick.training.validation import Validation
 
-FAVOURITES = 60  # of the network, which candidates must beat while the judge learns
+FAVOURITES, POPULAR = 60, 20  # the network's best items, and the strangers', join the candidates while the judge learns
 FEWEST_CONTESTS = 10
 PAIRS_PER_SECOND, FEWEST_PAIRS = 50_000, 1_000_000  # counted, for each second of a time limit
 PREFIXES_AT_ONCE = 256
@@ -63,7 +64,7 @@ class Blend(Scorer):
             contests.append(self._contest(questions[some], validation, ranker))
             if (run.time_left < reserve or not run.time_left) and len(contests) >= FEWEST_CONTESTS:
                 break
-        self.judge.fit(contests)
+        self.judge.fit(contests, PLAIN_EVIDENCE)
 
     def _count(self, histories: Histories, run: Run) -> None:
         run.progress("Counting transitions", 0, "")
@@ -122,7 +123,10 @@ class Blend(Scorer):
         favourites = ranker.top(queries, FAVOURITES, seen, validation.known)
         found_keys = pair_keys(found.rows, found.items)
         unseen = ~np.isin(found_keys, [] if seen is None else pair_keys(seen.rows, seen.items))
-        keys = np.union1d(found_keys[unseen], pair_keys(favourites.rows, favourites.items))
+        popular = ranker.top(replace(queries, blank=np.ones(len(queries), bool)), POPULAR, seen, validation.known)
+        keys = np.union1d(
+            found_keys[unseen], np.append(*(pair_keys(top.rows, top.items) for top in (favourites, popular)))
+        )
         rows, items = keys >> 32, keys & 0xFFFFFFFF
         wanted = np.isin(keys, pair_keys(questions.targets.rows, questions.targets.items)) & ~queries.blank[rows]
         shares = (wanted / questions.targets.lengths[rows]).astype(np.float32)

@@ -12,6 +12,10 @@ from nextpick.training.optimiser import Adam
 
 HIDDEN = 32
 PASSES = 12
+MIX_GAIN = 0.25  # the dense weights multiply large numbers, so they learn more slowly
+# Starting points: the logarithm of the network's weight, the weight of popularity, and that of the counts.
+CAUTIOUS, OTHER_STARTS = (-1.5, 1.0, 1.0), [(0.0, 0.0, 0.0), (-0.5, 0.5, 0.5)]
+FEWEST_HITS = 20  # questions whose target is in their contest; with fewer, the cautious start stands
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +31,7 @@ class Contest:
 
 
 class Judge(nn.Module):
-    """A score has two terms. Untrained, they add up to the network's own score.
+    """A score has two terms.
 
     Dense, for every item: the network's score and the item's features, with weights that depend on the context.
     Sparse, for candidates: a perceptron over all the evidence.
@@ -42,7 +46,7 @@ class Judge(nn.Module):
             nn.init.zeros_(weight)
 
     def weights(self, context: Tensor) -> Tensor:
-        weights = self.mix(context) / 4
+        weights = self.mix(context) * MIX_GAIN
         return torch.cat([weights[:, :1].exp(), weights[:, 1:]], 1)
 
     def sparse(self, evidence: Tensor) -> Tensor:
@@ -57,10 +61,20 @@ class Judge(nn.Module):
         totals = scores.new_zeros(count).index_add(0, contest.rows, scores.exp())
         return (contest.wanted * (totals.log().index_select(0, contest.rows) - scores)).sum() / count
 
-    def fit(self, contests: Sequence[Contest]) -> None:
-        """Learn from four contests in five, and keep the weights that did best on the fifth."""
+    @torch.no_grad()
+    def _start(self, start: tuple[float, float, float], counts: Sequence[int], contests: Sequence[Contest]) -> float:
+        """Set plain weights, and return their loss. `counts` are the features that a start gives weight to."""
+        self.mix.bias[:2] = torch.tensor(start[:2]) / MIX_GAIN
+        self.direct.weight[0, counts] = start[2]
+        return float(sum(self.loss(contest) for contest in contests))
+
+    def fit(self, contests: Sequence[Contest], counts: Sequence[int]) -> None:
+        """From the best start, learn from four contests in five, and keep what did best on the fifth."""
+        scant = sum(int(contest.wanted.count_nonzero()) for contest in contests) < FEWEST_HITS
+        starts = [CAUTIOUS] if scant else [CAUTIOUS, *OTHER_STARTS]
+        self._start(min(starts, key=lambda start: self._start(start, counts, contests)), counts, [])
         held, taught = contests[::5], [contest for index, contest in enumerate(contests) if index % 5]
-        if not taught:
+        if scant or not taught:
             return
         adam = Adam(self.parameters(), decay=0.05)
         best, least = self.state_dict(), torch.inf

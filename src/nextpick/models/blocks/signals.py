@@ -19,6 +19,7 @@ BY_AGE = np.array([[0.0], [0.6], [0.92]], dtype=np.float32) ** np.arange(COUNT_W
 HALF_LIVES = (0.2, 0.04, 0.008)  # of recent popularity, as shares of the log
 
 N_COUNT, N_REPEAT, N_ITEM, N_CONTEXT = 6 * len(BY_AGE), 6, 2 + len(HALF_LIVES), 4
+PLAIN_EVIDENCE = [6 + AFTER, 6 + BEFORE, N_COUNT]  # the counts that fade quickly with age, and "is a repeat"
 
 
 @dataclass(frozen=True, eq=False)
