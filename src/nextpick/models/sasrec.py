@@ -58,7 +58,7 @@ class SASRecConfig(SequenceConfig):
         """Long histories repay depth and context. Short ones repay width. Small logs need smoothing."""
         long, small = shape.mean_length >= LONG_HISTORY, shape.events < SMALL_LOG
         return {
-            **cls.budget(shape, given, events=9e6 if long else 6e6, most_epochs=12),
+            **cls.budget(shape, given, events=11e6 if long else 6e6, most_epochs=11 if long else 12),
             **({} if long else {"width": 128, "layers": 1, "window": 32}),
             "dropout": 0.3 if small else 0.05 if long else 0.2,
             "scale": round(min(8 + 8 * shape.events / 1e6, 16 if long else 12)),
