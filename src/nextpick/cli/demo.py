@@ -24,6 +24,7 @@ CREDIT = (
     "Data: MovieLens ratings by GroupLens Research, University of Minnesota (grouplens.org/datasets/movielens), "
     "for research use. F. M. Harper and J. A. Konstan, The MovieLens Datasets: History and Context, ACM TiiS, 2015."
 )
+QUICK = {"epochs": 4}  # a first look should not take a minute
 SAMPLE = ["1", "4886", "6377"]  # Toy Story; Monsters, Inc.; Finding Nemo
 
 
@@ -37,7 +38,7 @@ def demo(
     as_json: JsonOption = False,
 ) -> None:
     """Train on 100,000 film ratings, and recommend for a sample history."""
-    settings = parse_settings(pairs)
+    settings = QUICK | parse_settings(pairs)
     run = start_command(seed, time_limit, device)
     from nextpick.folder import check_destination
 
