@@ -44,3 +44,10 @@ def test_command_examples(cli):
     assert len(examples) > 5
     for arguments in examples:
         assert cli(*arguments).out
+
+
+def test_the_example_of_adding_a_model_learns(cli, tmp_path, monkeypatch):
+    (tmp_path / "last_item.py").write_text(blocks("docs/architecture.md", "python")[0])
+    monkeypatch.syspath_prepend(tmp_path)
+    cli("train", "ratings.csv", "--out", "model", "--model", "last_item:LastItem")
+    assert cli("recommend", "model", "296", "--json").json["items"][0]["item"] == "297"
