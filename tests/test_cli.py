@@ -234,6 +234,7 @@ def test_models_and_their_settings(cli):
 
 
 def test_demo_trains_on_the_packaged_ratings(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("nextpick.cli.demo.QUICK", {})
     monkeypatch.setattr(models, "DEFAULT", "transitions")  # the quickest model that beats `popular`
     served = []
     monkeypatch.setattr("nextpick.cli.serving.run_server", lambda folder, **_: served.append(folder))
