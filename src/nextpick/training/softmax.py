@@ -59,7 +59,6 @@ class Softmax:
     items make most of the sum, and most of a sample's noise. So with `rivals`, each row of a batch counts its own
     items and that many neighbours of each exactly, and the sample stands for the rest.
 
-    `foresight` gives weight to items beyond the horizon, falling by that factor with each horizon's length.
     `skip_seen` leaves what a history already holds out of the sum, which frees the network from ranking it low.
     """
 
@@ -68,14 +67,11 @@ class Softmax:
         network: Network,
         histories: Histories,
         rng: np.random.Generator,
-        foresight: float = 0.0,
         skip_seen: bool = False,
         rivals: int = 0,
     ) -> None:
         self.network, self.rng, self.skip_seen = network, rng, skip_seen
-        n_items, horizon = network.shape.items, network.config.horizon
-        beyond = foresight ** (np.arange(1, 3 * horizon + 1) / horizon) if foresight else []
-        self._by_distance = np.concatenate([np.ones(horizon), beyond])
+        n_items, self._horizon = network.shape.items, network.config.horizon
         self._count = min(network.config.negatives, n_items)
         self._order = rng.permutation(n_items)
         counts = np.bincount(histories.items, minlength=n_items)
@@ -138,14 +134,13 @@ class Softmax:
     def _targets(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """Items, and weights that sum to 1 for each position: [positions, targets]."""
         events = batch.prefixes.ends[:, None]
-        left = np.minimum(batch.histories.ends[batch.prefixes.rows][:, None] - events, len(self._by_distance))
-        if len(self._by_distance) <= MOST_TARGETS:
-            distances = np.arange(len(self._by_distance))
-            weights = self._by_distance * (distances < left)
+        left = np.minimum(batch.histories.ends[batch.prefixes.rows][:, None] - events, self._horizon)
+        if self._horizon <= MOST_TARGETS:
+            distances = np.arange(self._horizon)
+            weights = distances < left
         else:
-            edges = self._by_distance.cumsum()
             points = (np.arange(MOST_TARGETS) + self.rng.random((len(batch), 1))) / MOST_TARGETS
-            distances, weights = edges.searchsorted(points * edges[left - 1]), np.ones(points.shape)
+            distances, weights = (points * left).astype(np.int64), np.ones(points.shape)
         items = batch.histories.items[events + np.minimum(distances, left - 1)]
         return items, (weights / weights.sum(1, keepdims=True)).astype(np.float32)
 
