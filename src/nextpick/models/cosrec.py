@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from nextpick.data.shape import Shape
 from nextpick.models.blocks.dropout import Dropout
-from nextpick.models.blocks.grid import PairGrid
+from nextpick.models.blocks.grid import PairGrid, in_parts
 from nextpick.models.blocks.window_network import WindowConfig, WindowNetwork
 from nextpick.training.windows import Windows
 
@@ -36,5 +36,5 @@ class CosRec(WindowNetwork):
 
     def forward(self, batch: Windows) -> Tensor:
         grid, dense = self.encoder
-        pooled = grid(batch.embedded(self.items)).mean((1, 2))  # [positions, channels2]
+        pooled = in_parts(lambda window: grid(window).mean((1, 2)), batch.embedded(self.items))  # [positions, channels2]
         return torch.cat([self.drop(dense(pooled).tanh()), self.users(batch, self.items)], 1)

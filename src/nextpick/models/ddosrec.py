@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from nextpick.data.histories import Histories
 from nextpick.data.shape import Shape
 from nextpick.models.blocks.dropout import Dropout
-from nextpick.models.blocks.grid import PairGrid
+from nextpick.models.blocks.grid import PairGrid, in_parts
 from nextpick.models.blocks.window_network import WindowConfig, WindowNetwork
 from nextpick.training.network import Loss
 from nextpick.training.pairwise import Binary
@@ -63,7 +63,7 @@ class DdosRecConfig(WindowConfig):
     """Sampled softmax, or the paper's weighted binary cross-entropy."""
     learning_rate: float = Field(0.006, gt=0)
     """The peak rate. It warms up, then falls in a straight line."""
-    newcomers: float = Field(0.25, gt=0, le=1)
+    newcomers: float = Field(0.25, gt=0, lt=1)
     """The share of training positions whose user is hidden, to teach the model to answer for a new one."""
     alpha: float = Field(0.5, gt=0, lt=1)
     """The weight of the targets in the binary loss. The negatives have beta = 1 - alpha."""
@@ -107,7 +107,7 @@ class DdosRec(WindowNetwork):
 
     def forward(self, batch: Windows) -> Tensor:
         window, user = batch.embedded(self.items), self.users(batch, self.items)
-        terms = [torch.cat([dosrec(window), user], 1) for dosrec in self.encoder]  # Q1: [positions, 2d]
+        terms = [torch.cat([in_parts(dosrec, window), user], 1) for dosrec in self.encoder]  # Q1: [positions, 2d]
         *shallower, q = terms * (self.config.depth // len(terms))
         for term in reversed(shallower):  # Q1 + drop(Q1) + drop(drop(Q1)) = Q1 + drop(Q1 + drop(Q1))
             q = term + self.drop(q)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from nextpick.data.histories import Histories
 from nextpick.data.shape import Shape
+from nextpick.models.blocks.grid import LANES
 from nextpick.models.blocks.users import PersonalConfig, Users
 from nextpick.training.network import Loss, Network, Table
 from nextpick.training.pairwise import Binary
@@ -37,7 +38,9 @@ class WindowConfig(PersonalConfig):
 
     @classmethod
     def suited(cls, shape: Shape, given: Self) -> dict[str, Any]:
-        return cls.budget(shape, given, cls.EVENTS, cls.MOST_EPOCHS) | ({"horizon": 1} if shape.repeats else {})
+        defaults = cls.budget(shape, given, cls.EVENTS, cls.MOST_EPOCHS)
+        defaults["batch_size"] = max(LANES, defaults["batch_size"] // LANES * LANES)
+        return defaults | ({"horizon": 1} if shape.repeats else {})
 
 
 class WindowNetwork(Network):

@@ -7,19 +7,19 @@ import torch
 from torch import Tensor
 
 POINTS = (0, 1, -1, 2)  # and infinity
-POSITIONS_AT_ONCE = 256  # so that the temporaries stay in the processor's cache
 
 
 def convolved(grid: Tensor, kernel: Tensor) -> Tensor:
-    """[positions, 5, 5, in] and [out, 3, 3, in] give [positions, 3, 3, out]. For float32: it magnifies rounding."""
+    """[groups, 5, 5, lanes, in] and [out, 3, 3, in] give [groups, 3, 3, lanes, out].
+
+    For float32 only, since it magnifies rounding.
+    """
     of_grid, of_kernel, of_product = (torch.from_numpy(matrix) for matrix in _transforms())
+    groups, _, _, lanes, channels = grid.shape
     weights = (of_kernel @ kernel.flatten(1, 2)).permute(1, 2, 0).contiguous()  # [25, in, out]
-    results = []
-    for part in grid.flatten(1, 2).split(POSITIONS_AT_ONCE):
-        cells = of_grid.expand(len(part), -1, -1).bmm(part)  # [positions, 25, in]
-        products = cells.transpose(0, 1).bmm(weights).transpose(0, 1)
-        results.append(of_product.expand(len(part), -1, -1).bmm(products))
-    return torch.cat(results).unflatten(1, (3, 3))
+    cells = of_grid @ grid.movedim(0, 2).reshape(25, -1)
+    products = cells.view(25, -1, channels).bmm(weights)
+    return (of_product @ products.flatten(1)).view(3, 3, groups, lanes, -1).movedim(2, 0)
 
 
 @cache
