@@ -20,7 +20,7 @@ import numpy as np
 
 from nextpick import InputError, models, read_events
 from nextpick.cli.output import note
-from nextpick.cli.training import parse_settings, progress_display
+from nextpick.cli.training import progress_display
 from nextpick.data.log import Log
 from nextpick.evaluation.entries import entries_of
 from nextpick.evaluation.groups import Group, source_masks
@@ -28,6 +28,7 @@ from nextpick.evaluation.intervals import Estimate
 from nextpick.evaluation.protocols import Protocol
 from nextpick.evaluation.study import Runner
 from nextpick.evaluation.wording import figure, metric_name
+from nextpick.settings import parse_settings
 
 RECIPE = """
 session_gap = "1d"

@@ -52,7 +52,7 @@ def narm(options: argparse.Namespace, folder: Path) -> dict:
 def sasrec(options: argparse.Namespace, folder: Path) -> dict:
     """Quality against seconds. Both read the same file of users and items, so neither sees times."""
     from nextpick.api import train
-    from nextpick.cli.training import parse_settings
+    from nextpick.settings import parse_settings
 
     log, test = folder / "train.csv", folder / "test.csv"
     older, targets = leave_last_out(options.data / "ml-1m/ratings.dat.gz")

@@ -22,7 +22,7 @@ import nextpick
 from nextpick import models
 from nextpick.data.histories import Histories
 from nextpick.data.shape import Shape
-from nextpick.evaluation.entries import parse_model
+from nextpick.settings import parse_model
 from nextpick.training.batches import Syllabus
 from nextpick.training.hardware import has_bfloat16
 from nextpick.training.loop import Plan, fit

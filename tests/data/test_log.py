@@ -9,12 +9,13 @@ import polars as pl
 import pytest
 from data.logs import log_of, random_events, sequences, table
 
+from nextpick.data import sessions, spilling
 from nextpick.data.files import arrays, ordering
 from nextpick.data.histories import NO_TIME, SECOND, Histories
 from nextpick.data.options import Thinning
 from nextpick.data.reading import read_events
 from nextpick.data.sessions import SessionRule
-from nextpick.data.splits import by_time
+from nextpick.data.splits import by_time, validation_slice
 from nextpick.data.thinning import ALL_SOURCES, thin, thinned_events
 
 VISITS = "NA s9 a 1, ann s1 b 2, - s2 c 3, ann s3 d 4, NA s9 e 5, bo s4 a 6, ann - f 7"
@@ -106,13 +107,20 @@ def test_a_subset_forgets_what_it_emptied():
 
 
 def test_large_logs_are_sorted_in_pieces_in_mapped_files(monkeypatch):
-    expected = table(read_events(random_events(0)))
-    monkeypatch.setattr(ordering, "MAPPED_FROM", 1)
+    options = {"session_gap": "2h", "min_item_events": 8}
+    expected = table(read_events(random_events(0), **options))
+    monkeypatch.setattr(spilling, "MAPPED_FROM", 1)
+    for module in (spilling, sessions):
+        monkeypatch.setattr(module, "ENTRIES_AT_ONCE", 7)
     monkeypatch.setattr(ordering, "CHUNK_EVENTS", 16)
     monkeypatch.setattr(arrays, "BATCH_ROWS", 50)
-    log = read_events(random_events(0))
+    log = read_events(random_events(0), **options)
     assert table(log).equals(expected)
-    assert isinstance(log.histories.items.base, np.memmap)
+    trained_on = log.histories.where(validation_slice(log.histories).training)
+    for part in (log.histories, trained_on):
+        assert all(
+            isinstance(array.base, np.memmap) for array in (part.items, part.times, part.sessions)
+        )
 
 
 def test_logs_and_commands_import_no_heavy_library():

@@ -32,6 +32,25 @@ def test_without_times_a_history_grows_or_goes_on_once(new, expected):
     assert sequences(log) == sequences(merge(log, new)[0]) == {"u": expected}
 
 
+def untimed(**histories):
+    rows = [(user, item) for user, items in histories.items() for item in items]
+    return read_events(pl.DataFrame(rows, ["user", "item"], orient="row"))
+
+
+def test_without_times_one_owners_chance_repeat_is_a_new_event():
+    old, day = untimed(ann="abc", bo="de", cy="fg"), untimed(ann="ax", bo="e", cy="y")
+    log, fresh = merge(old, day)
+    assert (sequences(log), fresh.sum()) == ({"ann": "a b c a x", "bo": "d e e", "cy": "f g y"}, 4)
+    assert not merge(log, day)[1].any()
+
+
+def test_without_times_an_older_update_can_be_run_again():
+    log, *days = (untimed(**{f"u{n}": items for n in range(60)}) for items in ("ab", "cd", "ef"))
+    for day in (*days, *days):
+        log, _ = merge(log, day)
+    assert set(sequences(log).values()) == {"a b c d e f"}
+
+
 def test_a_session_log_gains_users_times_and_types():
     new = log_of("- s c 5 buy, ann t a 6 view", "user session item time type")
     log, fresh = merge(log_of("s a, s b", "session item"), new)

@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 import pytest
-from data.logs import log_of, sequences
+from data.logs import log_of, random_events, sequences
 
 from nextpick.data import limits
 from nextpick.data.files import arrays
+from nextpick.data.files.table import Table
 from nextpick.data.reading import read_events
 from nextpick.errors import InputError
 
@@ -92,3 +93,12 @@ def test_limits(monkeypatch, name):
     monkeypatch.setitem(arrays.ID_LIMITS, "item", limits.ITEMS)
     with pytest.raises(InputError, match=f"has 3 {lowered.what}, and the limit is 2"):
         log_of("u a 1, u b 2, u c 3")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_too_many_events_are_refused_before_they_are_parsed(monkeypatch, tmp_path, suffix):
+    monkeypatch.setattr(limits, "EVENTS", replace(limits.EVENTS, most=300))
+    monkeypatch.delattr(Table, "copy")
+    getattr(random_events(0), f"write_{suffix}")(path := tmp_path / f"log.{suffix}")
+    with pytest.raises(InputError, match="the limit is 300"):
+        read_events(path)

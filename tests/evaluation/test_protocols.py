@@ -167,9 +167,14 @@ def test_quality_by_source_and_for_items_that_only_a_small_source_has(tmp_path):
     assert scores["items only in small"].metrics["mrr@10"] == 1 > 0.2 > scores["large"].metrics["mrr@10"]
 
 
-def test_a_source_without_questions_is_named(tmp_path):
+def test_a_source_without_times_is_asked_for_each_last_event(tmp_path):
     found = nextpick.evaluate(write_mix(tmp_path, timed=walks(), untimed=walks().drop("time")), "popular")
-    assert "No question comes from untimed" in " ".join(found.protocol)
+    assert found.groups["source"]["untimed"].questions == walks()["user"].n_unique()
+
+
+def test_a_source_without_questions_is_named(tmp_path):
+    found = nextpick.evaluate(write_mix(tmp_path, long=walks(), single=walks().unique("user")), "popular")
+    assert "No question comes from single" in " ".join(found.protocol)
 
 
 @pytest.mark.parametrize("kind", ["history_length", "popularity"])

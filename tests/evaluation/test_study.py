@@ -8,7 +8,8 @@ from evaluation.examples import Broken, Favourite, Shuffled, named, walks
 
 import nextpick
 from nextpick.evaluation import cache
-from nextpick.evaluation.entries import entries_of, parse_model
+from nextpick.evaluation.entries import entries_of
+from nextpick.settings import parse_model
 
 SHUFFLED = named(Shuffled)
 

@@ -14,8 +14,9 @@ from nextpick.cli.lists import print_list
 from nextpick.cli.options import JsonOption
 from nextpick.cli.output import note, print_json, print_line
 from nextpick.cli.train import print_quality, train_and_save
-from nextpick.cli.training import DeviceOption, SeedOption, SetOption, TimeLimitOption, parse_settings, start_command
+from nextpick.cli.training import DeviceOption, SeedOption, SetOption, TimeLimitOption, start_command
 from nextpick.errors import InputError
+from nextpick.settings import parse_settings
 
 if TYPE_CHECKING:
     from nextpick.data.log import Log

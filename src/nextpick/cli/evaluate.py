@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -10,8 +9,9 @@ import typer
 
 from nextpick.cli.options import ItemsOption, JsonOption, LogArgument, reading_options
 from nextpick.cli.output import note, print_json, print_line, print_table
-from nextpick.cli.training import DeviceOption, SeedOption, SetOption, parse_settings, progress_display
+from nextpick.cli.training import DeviceOption, SeedOption, SetOption, find_own_models, progress_display
 from nextpick.data.options import ReadOptions
+from nextpick.settings import parse_model, parse_settings, parse_sweep
 
 if TYPE_CHECKING:
     from nextpick.evaluation.results import Evaluation, Scores
@@ -55,14 +55,12 @@ def evaluate(
 ) -> None:
     """Train on one part of a log and score on the rest, to see which model suits it."""
     from nextpick.evaluation import study
-    from nextpick.evaluation.entries import parse_model, parse_sweep
 
     if report is not None:
         from nextpick.evaluation.report import check_destination
 
         check_destination(report)
-    if any(":" in parse_model(name)[0] for name in model or ()):
-        sys.path.append(str(Path.cwd()))  # last, so that no file here stands in for a library
+    find_own_models(parse_model(name)[0] for name in model or ())
     with progress_display() as progress:
         evaluation = study.evaluate(
             log,

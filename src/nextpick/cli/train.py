@@ -15,11 +15,12 @@ from nextpick.cli.training import (
     SeedOption,
     SetOption,
     TimeLimitOption,
-    parse_settings,
+    find_own_models,
     progress_display,
     start_command,
 )
 from nextpick.data.options import ReadOptions
+from nextpick.settings import parse_settings
 
 if TYPE_CHECKING:
     from nextpick.data.log import Log
@@ -52,6 +53,7 @@ def train(
     workers.join(run.device)
     follower = stderr.quiet = workers.number() > 0  # under torchrun, one process speaks for all
     check_destination(out)
+    find_own_models([model])
     models.find(model).Config.parse(settings)
     trained = train_and_save(read_events(log, items=items, **reading.given()), model, settings, run, out)
     if follower:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import json
+import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich import progress as bars
 
 from nextpick.cli.output import note, stderr
-from nextpick.errors import InputError
 
 if TYPE_CHECKING:
     from nextpick.training.run import Progress, Run
@@ -32,22 +32,10 @@ DeviceOption = Annotated[
 ]
 
 
-def parse_settings(pairs: Iterable[str] | None) -> dict[str, Any]:
-    """The values of `--set`. Each is JSON, or else text.
-
-    >>> parse_settings(["epochs=2", "head=linear"])
-    {'epochs': 2, 'head': 'linear'}
-    """
-    settings = {}
-    for pair in pairs or ():
-        key, equals, value = (part.strip() for part in pair.partition("="))
-        if not key or not equals:
-            raise InputError(f"{pair!r} is no setting. Write KEY=VALUE, as in --set epochs=5.")
-        try:
-            settings[key] = json.loads(value)
-        except json.JSONDecodeError:
-            settings[key] = value
-    return settings
+def find_own_models(names: Iterable[str]) -> None:
+    """Let `my_module:MyModel` name a file in the current folder."""
+    if any(":" in name for name in names):
+        sys.path.append(str(Path.cwd()))  # last, so that no file here stands in for a library
 
 
 def start_command(seed: int, time_limit: str | None, device: str) -> Run:

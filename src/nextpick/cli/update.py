@@ -42,7 +42,7 @@ def update(
 ) -> None:
     """Teach a model new events, items and users. Running it again is harmless."""
     run = start_command(seed, time_limit, device)
-    from nextpick.updating import update_in
+    from nextpick.updating.daily import update_in
 
     if log is None and db is None:
         db = os.environ.get("NEXTPICK_DB") or None

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from nextpick.data.ragged import ItemLists, chunks, kept_before, offsets_of, pair_keys, places, run_starts, spans
+from nextpick.data.spilling import ENTRIES_AT_ONCE, allocated, gathered, selected
 
 SECOND = 1_000_000  # times are microseconds since 1970, UTC
 NO_TIME = np.iinfo(np.int64).min  # an event without a time, among events that have one
@@ -77,8 +78,8 @@ class Histories:
     def newness(self) -> np.ndarray:
         """Each event's place in time, from 0 (the oldest) to 1, as well as the log can tell."""
         if self.times is not None:
-            moments, newness = np.sort(self.times[:: 1 + self.n_events // 4096]), np.empty(self.n_events, np.float32)
-            for part in chunks(self.n_events, 1_000_000):
+            moments, newness = np.sort(self.times[:: 1 + self.n_events // 4096]), allocated(self.n_events, np.float32)
+            for part in chunks(self.n_events, ENTRIES_AT_ONCE):
                 newness[part] = moments.searchsorted(self.times[part], side="right") / len(moments)
             return newness
         if self.users is None:  # sessions stand in the order of the file
@@ -97,7 +98,12 @@ class Histories:
 
     def where(self, keep: np.ndarray) -> Histories:
         """The events under a mask. Every history keeps its row, even if that leaves it empty."""
-        return replace(self, offsets=kept_before(keep, self.offsets), **self._columns(EVENT_COLUMNS, lambda c: c[keep]))
+        columns = self._columns(EVENT_COLUMNS, lambda column: selected(column, keep))
+        return replace(self, offsets=kept_before(keep, self.offsets), **columns)
+
+    def reordered(self, events: np.ndarray) -> Histories:
+        """The same offsets over these events."""
+        return replace(self, **self._columns(EVENT_COLUMNS, lambda column: gathered(column, events)))
 
     def take(self, rows: np.ndarray) -> Histories:
         """Some whole histories, in the order given."""
@@ -168,6 +174,12 @@ class Prefixes:
             **source._columns(EVENT_COLUMNS, lambda column: column[events]),
             **source._columns(HISTORY_COLUMNS, lambda column: column[self.rows]),
         )
+
+
+def time_order(times: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The order of time within each run of equal rows. An event without a time follows the one before it."""
+    anchors = (times != NO_TIME) | run_starts(rows)
+    return np.lexsort((times[np.maximum.accumulate(np.arange(len(times)) * anchors)], rows))
 
 
 def fading(newness: np.ndarray, half_life: float) -> np.ndarray:

@@ -10,11 +10,12 @@ from typing import Any, Literal
 import numpy as np
 
 from nextpick.data.catalogue import Catalogue
-from nextpick.data.histories import EVENT_COLUMNS, Histories
+from nextpick.data.histories import Histories
 from nextpick.data.id_map import IdMap
 from nextpick.data.options import Thinning
 from nextpick.data.report import Report
 from nextpick.data.sessions import SessionRule
+from nextpick.data.spilling import gathered, running_count
 from nextpick.data.thinning import thin
 from nextpick.data.vocabulary import UNKNOWN, Vocabulary
 from nextpick.errors import InputError
@@ -123,7 +124,7 @@ class Log:
         return self.with_session_starts(rule.opens(self.histories), rule)
 
     def with_session_starts(self, opens: np.ndarray, rule: SessionRule) -> Log:
-        histories = replace(self.histories, sessions=opens.cumsum(dtype=np.int32))
+        histories = replace(self.histories, sessions=running_count(opens))
         anonymous = Vocabulary(self.sessions.ids[: self.n_anonymous])
         return replace(self, histories=histories, sessions=anonymous, session_rule=rule)
 
@@ -162,13 +163,7 @@ def owner_numbers(n_users: int, n_anonymous: int) -> np.ndarray | None:
     return np.concatenate([np.arange(n_users, dtype=np.int32), np.full(n_anonymous, UNKNOWN, dtype=np.int32)])
 
 
-def reordered(histories: Histories, events: np.ndarray) -> Histories:
-    """The same offsets over these events."""
-    columns = {name: column[events] for name in EVENT_COLUMNS if (column := getattr(histories, name)) is not None}
-    return replace(histories, **columns)
-
-
 def _renumbered(values: np.ndarray, kept: np.ndarray, size: int) -> np.ndarray:
     numbers = np.full(size + 1, UNKNOWN, dtype=np.int32)  # the spare last entry maps UNKNOWN to itself
     numbers[kept] = np.arange(len(kept))
-    return numbers[values]
+    return gathered(numbers, values)

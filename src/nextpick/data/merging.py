@@ -9,9 +9,10 @@ import numpy as np
 
 from nextpick.data import limits
 from nextpick.data.catalogue import Catalogue
-from nextpick.data.histories import NO_TIME, Histories
-from nextpick.data.log import Log, reordered
-from nextpick.data.ragged import places, run_starts, spans
+from nextpick.data.histories import NO_TIME, Histories, time_order
+from nextpick.data.log import Log
+from nextpick.data.overlap import held_by_position, held_by_time
+from nextpick.data.ragged import spans
 from nextpick.data.stacking import history_numbers, stacked
 from nextpick.data.thinning import thin
 from nextpick.data.vocabulary import UNKNOWN, Vocabulary
@@ -31,17 +32,17 @@ def merge(old: Log, new: Log) -> tuple[Log, np.ndarray]:
     fresh = np.zeros(histories.n_events, dtype=bool)
     fresh[spans(joints, ends)[1]] = True
 
-    continued = joints > histories.starts[rows]
-    starts, joints, ends = histories.starts[rows][continued], joints[continued], ends[continued]
-    timed = np.zeros(len(starts), dtype=bool) if histories.times is None else histories.times[ends - 1] != NO_TIME
-    keep = np.ones(histories.n_events, dtype=bool)
-    keep[_held_by_position(histories.items, starts[~timed], joints[~timed], ends[~timed])] = False
+    starts = histories.starts[rows]
+    timed = np.zeros(len(rows), dtype=bool) if histories.times is None else histories.times[ends - 1] != NO_TIME
+    keep, continued = np.ones(histories.n_events, dtype=bool), timed & (joints > starts)
+    keep[held_by_position(histories.items, starts[~timed], joints[~timed], ends[~timed])] = False
     if histories.times is not None:
-        keep[_held_by_time(histories.items, histories.times, fresh, starts[timed], ends[timed])] = False
+        bounds = starts[continued], joints[continued], ends[continued]
+        keep[held_by_time(histories.items, histories.times, *bounds)] = False
     histories, fresh = histories.where(keep), fresh[keep]
     if histories.times is not None:
-        order = _in_time_order(histories, histories.times, rows[continued])
-        histories, fresh = reordered(histories, order), fresh[order]
+        order = _in_time_order(histories, histories.times, rows[joints > starts])
+        histories, fresh = histories.reordered(order), fresh[order]
 
     limits.EVENTS.check(histories.n_events, "The updated log")
     limits.ITEMS.check(len(log.items), "The updated log")
@@ -83,43 +84,9 @@ def _under_old_ids(old: Log, new: Log) -> Log:
     return replace(new, items=Vocabulary(renamed(new.items)), catalogue=catalogue, id_map=id_map)
 
 
-def _held_by_time(
-    items: np.ndarray, times: np.ndarray, fresh: np.ndarray, starts: np.ndarray, ends: np.ndarray
-) -> np.ndarray:
-    """The new events that repeat old ones. An event is its owner, time, item, and nth occurrence of those three."""
-    owners, events = spans(starts, ends)
-    order = np.lexsort((items[events], times[events], owners))  # stable, so old events stay before new ones
-    owners, events = owners[order], events[order]
-    groups = (run_starts(owners) | run_starts(times[events]) | run_starts(items[events])).cumsum()
-    is_new = fresh[events]
-    n_old = np.bincount(groups, weights=~is_new)
-    return events[is_new][places(groups[is_new]) < n_old[groups[is_new]]]
-
-
-def _held_by_position(items: np.ndarray, starts: np.ndarray, joints: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """The same without times. A log that has grown repeats a history from its start, and an update that is run
-    again repeats its end."""
-    repeated = _common_length(items, starts, joints, np.minimum(joints - starts, ends - joints))
-    rest = ends - joints - repeated
-    compared = np.where(rest <= joints - starts - repeated, rest, 0)
-    again = _common_length(items, joints - compared, ends - compared, compared) == rest
-    return spans(joints, np.where(again, ends, joints + repeated))[1]
-
-
-def _common_length(items: np.ndarray, one: np.ndarray, other: np.ndarray, most: np.ndarray) -> np.ndarray:
-    """How many events agree, going on from each pair of places."""
-    pairs, steps = spans(np.zeros_like(most), most)
-    differ = items[one[pairs] + steps] != items[other[pairs] + steps]
-    lengths = most.copy()
-    np.minimum.at(lengths, pairs[differ], steps[differ])
-    return lengths
-
-
 def _in_time_order(histories: Histories, times: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """An order of all events that puts late arrivals in their place. One without a time follows the one before it."""
+    """An order of all events that puts the late arrivals of these histories in their place."""
     owners, events = spans(histories.starts[rows], histories.ends[rows])
-    anchors = (times[events] != NO_TIME) | run_starts(owners)
-    moments = times[events][np.maximum.accumulate(np.arange(len(events)) * anchors)]
     order = np.arange(histories.n_events)
-    order[events] = events[np.lexsort((moments, owners))]
+    order[events] = events[time_order(times[events], owners)]
     return order

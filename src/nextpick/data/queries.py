@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from nextpick.data.histories import NO_TIME, Histories
-from nextpick.data.log import Log, reordered
+from nextpick.data.histories import NO_TIME, Histories, time_order
+from nextpick.data.log import Log
 from nextpick.data.ragged import offsets_of
 from nextpick.data.vocabulary import UNKNOWN
 from nextpick.errors import InputError
@@ -90,13 +90,8 @@ def from_events(log: Log, histories: Sequence[Sequence[Event]], users: Sequence[
     if any(event.time != NO_TIME for event in events):
         times = np.array([event.time for event in events], dtype=np.int64)
         result = replace(result, times=times)
-        result = reordered(result, time_order(times, result.rows))
+        result = result.reordered(time_order(times, result.rows))
     return _cut(log, result)
-
-
-def time_order(times: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    anchors = (times != NO_TIME) | (np.diff(rows, prepend=-1) != 0)
-    return np.lexsort((times[np.maximum.accumulate(np.arange(len(times)) * anchors)], rows))
 
 
 def from_log(log: Log, other: Log) -> Histories:

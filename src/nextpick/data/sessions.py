@@ -12,6 +12,8 @@ import numpy as np
 from nextpick.data.durations import parse_duration
 from nextpick.data.histories import NO_TIME, SECOND, Histories
 from nextpick.data.options import CALENDAR_DAY, ReadOptions
+from nextpick.data.ragged import chunks
+from nextpick.data.spilling import ENTRIES_AT_ONCE, running_count
 
 DAY = 86_400 * SECOND
 
@@ -40,13 +42,14 @@ class SessionRule:
         """The histories with this rule's sessions in place of their own. Without times they stay as they are."""
         if histories.times is None:
             return histories
-        return replace(histories, sessions=self.opens(histories).cumsum(dtype=np.int32))
+        return replace(histories, sessions=running_count(self.opens(histories)))
 
     def opens(self, histories: Histories) -> np.ndarray:
         """A mask of the events that open a session."""
         opens = np.zeros(histories.n_events, dtype=bool)
-        if histories.times is not None:
-            opens[1:] = self._apart(histories.times[:-1], histories.times[1:])
+        if (times := histories.times) is not None:
+            for part in chunks(len(times), ENTRIES_AT_ONCE):
+                opens[1:][part] = self._apart(times[:-1][part], times[1:][part])
         opens[histories.starts[histories.lengths > 0]] = True
         return opens
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nextpick.data.histories import Histories, Prefixes
+from nextpick.data.histories import NO_TIME, Histories, Prefixes
 from nextpick.data.ragged import ItemLists, pair_keys, spans
 
 MOST_VALIDATION_QUESTIONS = 20_000
@@ -64,8 +64,11 @@ def each_event(histories: Histories, held: np.ndarray, horizon: int = 1) -> Spli
 
 
 def by_time(histories: Histories, share: float = 0.1) -> Split:
-    """Hold out everything after one moment. Each source of a mix has its own."""
-    return each_event(histories, _newest(histories, histories.times, share))
+    """Hold out everything after one moment, which is each source's own. A source without times is cut as by `last`."""
+    assert histories.times is not None
+    held, ends = _newest(histories, histories.times, share), histories.ends[histories.lengths > 1]
+    held[ends[histories.times[ends - 1] == NO_TIME] - 1] = True
+    return each_event(histories, held)
 
 
 def last(histories: Histories) -> Split:
@@ -102,8 +105,7 @@ def _ends_of_histories(histories: Histories, size: int, horizon: int) -> Split:
     return _ranges(histories, ends - np.minimum(horizon, lengths[rows] // 2), ends)
 
 
-def _newest(histories: Histories, moments: np.ndarray | None, share: float) -> np.ndarray:
-    assert moments is not None
+def _newest(histories: Histories, moments: np.ndarray, share: float) -> np.ndarray:
     sources = np.zeros(len(histories), dtype=np.int16) if histories.sources is None else histories.sources
     held = np.zeros(histories.n_events, dtype=bool)
     for source in np.unique(sources):

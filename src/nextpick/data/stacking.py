@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nextpick.data.histories import NO_TIME, Histories
-from nextpick.data.log import Log, owner_numbers, reordered
+from nextpick.data.log import Log, owner_numbers
 from nextpick.data.ragged import offsets_of, spans
 from nextpick.data.vocabulary import UNKNOWN, Vocabulary
 
@@ -61,7 +61,7 @@ def stacked(logs: Sequence[Log], items: Vocabulary) -> Log:
     )
     if (np.diff(owners) < 0).any():
         order, offsets = np.argsort(owners, kind="stable"), offsets_of(lengths)
-        histories = reordered(histories, spans(offsets[order], offsets[order + 1])[1])
+        histories = histories.reordered(spans(offsets[order], offsets[order + 1])[1])
     if histories.sessions is not None:  # a log without users has no such column, though its sessions have names
         histories.sessions[histories.offsets[len(users)] :] = np.arange(len(anonymous)).repeat(sizes[len(users) :])
     return Log(histories, items, users, sessions, types, sources)

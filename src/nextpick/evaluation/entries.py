@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import itertools
-import json
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from nextpick import models
 from nextpick.errors import InputError
-
-_COMMA = re.compile(r",(?![^\[]*\])")  # but not one inside a list such as [64,128]
+from nextpick.settings import parse_model, text_of
 
 
 @dataclass(frozen=True)
@@ -54,47 +51,6 @@ def entries_of(names: Iterable[str], settings: Mapping[str, Any], sweep: Mapping
     if twice := [label for label in labels if labels.count(label) > 1]:
         raise InputError(f"{twice[0]} is both a model and a point of the sweep. Leave one out.")
     return entries
-
-
-def parse_model(text: str) -> tuple[str, dict[str, Any]]:
-    """
-    >>> parse_model("narm:epochs=2,head=linear"), parse_model("my_module:MyModel:widths=[8,16]")
-    (('narm', {'epochs': 2, 'head': 'linear'}), ('my_module:MyModel', {'widths': [8, 16]}))
-    """
-    if not isinstance(text, str):
-        raise InputError(f"A model is named by text, such as 'narm:epochs=2' or 'my_module:MyModel', not {text!r}.")
-    if "=" not in text:
-        return text, {}
-    name = text.partition("=")[0].rpartition(":")[0]
-    pairs = [pair.partition("=") for pair in _COMMA.split(text[len(name) + 1 :])]
-    if not name or not all(key and equals for key, equals, _ in pairs):
-        raise InputError(f"{text!r} is no model. Write NAME or NAME:KEY=VALUE,KEY=VALUE, as in narm:epochs=2.")
-    return name, {key.strip(): _value_of(value) for key, _, value in pairs}
-
-
-def parse_sweep(texts: Iterable[str]) -> dict[str, list[Any]]:
-    """
-    >>> parse_sweep(["depth=1,2", "head=linear,h2d"])
-    {'depth': [1, 2], 'head': ['linear', 'h2d']}
-    """
-    sweep: dict[str, list[Any]] = {}
-    for text in texts:
-        key, _, values = (part.strip() for part in text.partition("="))
-        if not key or not values:
-            raise InputError(f"{text!r} is no sweep. Write KEY=A,B, as in --sweep epochs=5,10.")
-        sweep.setdefault(key, []).extend(map(_value_of, _COMMA.split(values)))
-    return sweep
-
-
-def text_of(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), default=str)
-
-
-def _value_of(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError:
-        return text.strip()
 
 
 def _distinct(key: str, values: Sequence[Any]) -> list[Any]:

@@ -14,9 +14,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from nextpick.evaluation.entries import text_of
 from nextpick.evaluation.results import CHOOSING_METRIC, Evaluation, Result, Scores
 from nextpick.evaluation.wording import BREAKDOWNS, metric_name
+from nextpick.settings import text_of
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7a5195", "#8c8c2a", "#333333", "#999999")
 STYLE = {

@@ -9,8 +9,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nextpick.errors import InputError
 from nextpick.evaluation import plots, wording
-from nextpick.evaluation.entries import text_of
 from nextpick.evaluation.results import CHOOSING_METRIC, Evaluation
+from nextpick.settings import text_of
 
 
 def check_destination(path: Path) -> None:

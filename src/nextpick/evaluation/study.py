@@ -98,7 +98,7 @@ class Runner:
 
     def __post_init__(self) -> None:
         self._kept = None
-        if self.cache is not False:
+        if self.cache:
             folder = caching.default_folder() if self.cache is True else Path(self.cache)
             self._kept = caching.Cache(folder, self.protocol)
 

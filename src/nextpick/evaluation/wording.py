@@ -6,6 +6,7 @@ from nextpick.errors import listed
 from nextpick.evaluation.protocols import Protocol
 from nextpick.evaluation.results import CHOOSING_METRIC, Scores, Size
 
+BY_SOURCE = "Each source has its own moment. In one without times, each history's last event is tested."
 SPLITS = {
     "time": "Split by time: the newest 10% of events are the test part. Each is asked for, given all that preceded it.",
     "last": "Split by last event: each history's last event is the test part, and is asked for given the rest.",
@@ -31,7 +32,7 @@ def protocol_in_words(
     untested = [name for at, name in enumerate(protocol.tested.sources) if at not in asked]
     limit = f"{time_limit:g}s" if isinstance(time_limit, int | float) else time_limit
     sentences: list[list[object]] = [  # what does not apply comes to something other than text
-        [SPLITS[protocol.name], protocol.name == "time" and len(log.sources) > 1 and "Each source has its own moment."],
+        [SPLITS[protocol.name], protocol.name == "time" and len(log.sources) > 1 and BY_SOURCE],
         [
             f"Training has {log.histories.n_events:,} events of {len(log.items):,} items, and all of those are ranked.",
             thinned and f"{thinned:,} events were thinned after the split.",

@@ -37,7 +37,7 @@ def find(name: str) -> type[Scorer] | type[Network]:
     try:
         model = pkgutil.resolve_name(MODELS.get(name, name))
     except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"Cannot import the model {name!r}: {error}.") from error
+        raise InputError(f"Cannot import the model {name!r}: {error}. Install it, or set PYTHONPATH.") from error
     if not hasattr(model, "Config"):
         raise InputError(f"{name!r} is not a model. A model is a subclass of Network or Scorer, with a Config.")
     return model

@@ -36,5 +36,5 @@ class CosRec(WindowNetwork):
 
     def forward(self, batch: Windows) -> Tensor:
         grid, dense = self.encoder
-        pooled = in_parts(lambda window: grid(window).mean((1, 2)), batch.embedded(self.items))  # [positions, channels2]
+        pooled = in_parts(lambda window: grid(window).mean((1, 2)), batch.embedded(self.items))
         return torch.cat([self.drop(dense(pooled).tanh()), self.users(batch, self.items)], 1)

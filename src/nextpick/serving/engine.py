@@ -14,8 +14,8 @@ from pydantic_core import to_json
 
 from nextpick.api import load_version
 from nextpick.data.catalogue import Catalogue
-from nextpick.data.histories import NO_TIME
-from nextpick.data.queries import Event, time_order
+from nextpick.data.histories import NO_TIME, time_order
+from nextpick.data.queries import Event
 from nextpick.data.vocabulary import UNKNOWN
 from nextpick.recommender import Recommender
 from nextpick.serving import profiles

@@ -8,11 +8,12 @@ import numpy as np
 
 from nextpick.data import limits
 from nextpick.data.files.database import Database
-from nextpick.data.files.ordering import POSITION_BITS, Rows, allocated
+from nextpick.data.files.ordering import POSITION_BITS, Rows
 from nextpick.data.files.table import Column
 from nextpick.data.files.times import number
 from nextpick.data.histories import NO_TIME
 from nextpick.data.report import Report
+from nextpick.data.spilling import allocated
 from nextpick.data.vocabulary import Vocabulary
 
 BATCH_ROWS = 1 << 20

@@ -13,6 +13,7 @@ from typing import Any
 
 import duckdb
 
+from nextpick.data import limits
 from nextpick.data.files.database import Database, first_line, identifier, literal
 from nextpick.data.files.names import EVENT_NAMES, TIME_NAMES, named
 from nextpick.data.files.table import Column, Table, damaged, distinct
@@ -34,6 +35,7 @@ def open_tables(database: Database, source: Any, hints: Hints, *, unnest: bool) 
         try:
             if suffix in PARQUET:
                 rows = f"read_parquet({literal(glob.escape(str(path.resolve())))}, hive_partitioning = false)"
+                limits.EVENTS.check(database.value(f"SELECT count(*) FROM {rows}"), str(path))  # from its footer
                 table = _typed_table(database, str(path), rows, hints, unnest)
             elif suffix in JSON:
                 table = _typed_table(database, str(path), _json_rows(database, path, hints), hints, unnest)

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import os
-import tempfile
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from nextpick.data.histories import NO_TIME, Histories
-from nextpick.data.log import owner_numbers, reordered
+from nextpick.data.log import owner_numbers
 from nextpick.data.options import ReadOptions
 from nextpick.data.ragged import run_starts
 from nextpick.data.sessions import DAY, midnight
+from nextpick.data.spilling import gathered
 
 POSITION_BITS = 32
 CHUNK_EVENTS = 1 << 18
-MAPPED_FROM = 20_000_000  # events from which arrays lie in temporary files, so that the system can page them out
 NEWEST_FIRST_STEPS = 20  # steps back in time that show a habit, where times are finer than dates
 
 
@@ -26,15 +23,6 @@ NEWEST_FIRST_STEPS = 20  # steps back in time that show a habit, where times are
 class Rows:
     keys: np.ndarray  # int64 [events], in any order: the owner's number, then the position in the file
     columns: dict[str, np.ndarray]  # indexed by position in the file
-
-
-def allocated(count: int, dtype: Any) -> np.ndarray:
-    if count < MAPPED_FROM:
-        return np.empty(count, dtype)
-    with tempfile.TemporaryFile() as file:
-        if hasattr(os, "posix_fallocate"):  # on a full disk, writing to an unreserved page would kill the process
-            os.posix_fallocate(file.fileno(), 0, count * np.dtype(dtype).itemsize)
-        return np.asarray(np.memmap(file, dtype, "w+", shape=count))
 
 
 def in_order(rows: Rows, n_users: int, options: ReadOptions) -> tuple[Histories, bool]:
@@ -50,12 +38,12 @@ def in_order(rows: Rows, n_users: int, options: ReadOptions) -> tuple[Histories,
     positions, has_steps = keys, columns.pop("steps", None) is not None
 
     sources = columns.pop("sources")[positions[offsets[:-1]]] if "sources" in columns else None
-    arrays = {name: _gathered(columns.pop(name), positions) for name in list(columns)}
+    arrays = {name: gathered(columns.pop(name), positions) for name in list(columns)}
     histories = Histories(offsets, users=owner_numbers(n_users, n_histories - n_users), sources=sources, **arrays)
     newest_first = options.newest_first
     if newest_first is None:
         newest_first = not has_steps and _runs_backwards(histories, positions, options.timezone)
-    return reordered(histories, _ties_reversed(histories)) if newest_first else histories, newest_first
+    return histories.reordered(_ties_reversed(histories)) if newest_first else histories, newest_first
 
 
 def _positions_by_time(keys: np.ndarray, columns: dict[str, np.ndarray]) -> np.ndarray:
@@ -67,10 +55,6 @@ def _positions_by_time(keys: np.ndarray, columns: dict[str, np.ndarray]) -> np.n
     if not any(((values[1:] < values[:-1]) & (owners[1:] == owners[:-1])).any() for values in by):
         return positions
     return positions[np.lexsort((*by, owners))]
-
-
-def _gathered(column: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    return column.take(positions, out=allocated(len(positions), column.dtype), mode="clip")  # the default mode copies
 
 
 def _tie_starts(histories: Histories) -> np.ndarray:

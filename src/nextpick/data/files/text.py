@@ -5,7 +5,6 @@ from __future__ import annotations
 import bz2
 import gzip
 import lzma
-import shutil
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
+from nextpick.data import limits
 from nextpick.data.files.database import Database, literal
 from nextpick.data.files.layout import LONGEST_ROW, Dialect, find_layout, is_blank
 from nextpick.data.files.table import Column, Table, distinct
@@ -131,7 +131,11 @@ def _text_table(database: Database, name: str, file: TextIO, hints: Hints) -> Ta
     body = database.spare_path()
     with body.open("w", encoding="utf-8", newline="\n") as copy:
         copy.writelines(chain("\n" * above, head[above:]))
-        shutil.copyfileobj(file, copy, 1 << 20)
+        lines = len(head) - above
+        while text := file.read(1 << 20):
+            copy.write(text)
+            lines += text.count("\n")
+            limits.EVENTS.check(lines, f"The first part of {name}")  # long before a parser would find out
     columns = {label: Column(f"c{at}") for at, label in enumerate(distinct(names))}
     types = ", ".join(f"{column.sql}: 'VARCHAR'" for column in columns.values())
     rows = f"""read_csv({literal(body)}, auto_detect = false, header = false, columns = {{{types}}}, comment = '',

@@ -13,9 +13,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from nextpick import growing, vetting
 from nextpick.api import load_version, start_run
-from nextpick.arrivals import Arrivals, from_store
 from nextpick.data.catalogue import Catalogue
 from nextpick.data.log import Log
 from nextpick.data.merging import erase_users, merge
@@ -26,7 +24,9 @@ from nextpick.folder import check_destination, current_version
 from nextpick.learning import seeded
 from nextpick.recommender import Recommender
 from nextpick.training.run import Progress, Run
-from nextpick.vetting import Verdict
+from nextpick.updating import growing, vetting
+from nextpick.updating.arrivals import Arrivals, from_store
+from nextpick.updating.vetting import Verdict
 
 Location = str | os.PathLike[str]
 
