@@ -31,8 +31,8 @@ PRESETS = {
     "gowalla-recent": "ddosrec:preset=paper-gowalla",
 }
 STUDIED = {  # the preset, with larger steps so that it gets far on a short budget
-    "ml-1m": "ddosrec:preset=paper-ml-1m,epochs=6,batch_size=4096,learning_rate=0.01",
-    "gowalla-recent": "ddosrec:preset=paper-gowalla,epochs=10,batch_size=2048,learning_rate=0.01",
+    "ml-1m": "ddosrec:preset=paper-ml-1m,epochs=1.5,batch_size=1024,learning_rate=0.01",
+    "gowalla-recent": "ddosrec:preset=paper-gowalla,epochs=5,batch_size=1024,learning_rate=0.01",
 }
 UNCHANGED = {  # changes that the preset already has
     "ml-1m": {"width=20", "depth=3", "window=6,horizon=3"},
@@ -125,7 +125,7 @@ def draw(results: Results, path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--workers", type=int, default=1, help="runs at once; several can share one GPU")
+    parser.add_argument("--workers", type=int, default=1, help="runs at once; on a CPU, set OMP_NUM_THREADS=1")
     parser.add_argument("--picture", type=Path, default=Path("ddosrec-window.png"))
     options = parser.parse_args()
     with multiprocessing.get_context("spawn").Pool(options.workers) as pool:

@@ -1,4 +1,4 @@
-"""RecTools' SASRec on a leave-last-out split: NDCG@10 after each epoch, and the time of one user's list.
+"""RecTools' SASRec on a leave-last-out split: NDCG@10 after each epoch, and the speed of lists.
 
 Runs in RecTools' own environment: rectools_sasrec.py TRAIN.csv TEST.csv SECONDS. Prints one JSON object last.
 """
@@ -53,7 +53,10 @@ def main(train_path, test_path, limit):
         seconds += time.perf_counter() - start  # scoring is left off the peer's clock
         curve.append({"seconds": round(seconds, 1), "ndcg@10": round(ndcg_at_10(model, dataset, test), 4)})
         print(curve[-1], file=sys.stderr, flush=True)
-    print(json.dumps({"curve": curve, "one_list_ms": one_list_ms(model, dataset, test.user[:100])}))
+    start = time.perf_counter()
+    model.recommend(test.user.to_numpy(), dataset, k=10, filter_viewed=True)
+    speeds = {"lists_per_second": len(test) / (time.perf_counter() - start)}
+    print(json.dumps({"curve": curve, "one_list_ms": one_list_ms(model, dataset, test.user[:100]), **speeds}))
 
 
 if __name__ == "__main__":

@@ -118,9 +118,7 @@ def test_large_logs_are_sorted_in_pieces_in_mapped_files(monkeypatch):
     assert table(log).equals(expected)
     trained_on = log.histories.where(validation_slice(log.histories).training)
     for part in (log.histories, trained_on):
-        assert all(
-            isinstance(array.base, np.memmap) for array in (part.items, part.times, part.sessions)
-        )
+        assert all(isinstance(array.base, np.memmap) for array in (part.items, part.times, part.sessions))
 
 
 def test_logs_and_commands_import_no_heavy_library():

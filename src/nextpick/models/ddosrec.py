@@ -16,15 +16,16 @@ from nextpick.models.blocks.grid import PairGrid, in_parts
 from nextpick.models.blocks.window_network import WindowConfig, WindowNetwork
 from nextpick.training.network import Loss
 from nextpick.training.pairwise import Binary
-from nextpick.training.softmax import Softmax
+from nextpick.training.softmax import Softmax, SoftmaxOverOthers
 from nextpick.training.windows import Windows
 
 LEAK = 0.01
+USER_START = 0.3  # the last ReLU passes no gradient to a user's negative numbers
 SMALL_LOG = 300_000  # events
 PAPER = {
     "loss": "binary", "negatives": 3, "muon": False, "learning_rate": 0.00025, "batch_size": 512,
     "dropout": 0.5, "stack_dropout": 0.5, "depth": 3, "activation": "leaky-relu", "convolution": "transposed",
-    "epochs": 40, "weight_decay": 0.0, "newcomers": 0.1, "channels1": 32, "channels2": 16,  # these five are ours
+    "epochs": 20, "weight_decay": 0.0,  # these two are ours
 }  # fmt: skip
 PRESETS = {
     "paper-ml-1m": {**PAPER, "width": 20, "window": 6, "horizon": 3, "alpha": 0.4875},
@@ -33,15 +34,15 @@ PRESETS = {
 
 
 class DdosRecConfig(WindowConfig):
-    EVENTS, MOST_EPOCHS = 5.2e6, 8
+    EVENTS, MOST_EPOCHS = 8e6, 10
 
     preset: Literal["tuned", "paper-ml-1m", "paper-gowalla"] = "tuned"
     """Start from our settings, or from the paper's for one of its data sets. Other settings override it."""
     width: int = Field(100, ge=1, le=2048)
     """d, the width of an item's and of a user's embedding."""
-    horizon: int = Field(8, ge=1, le=100)
+    horizon: int = Field(6, ge=1, le=100)
     """T, how many of the next items each window predicts. 1 where people return to items."""
-    channels1: int = Field(32, ge=1, le=1024)
+    channels1: int = Field(16, ge=1, le=1024)
     """The width of the first block."""
     channels2: int = Field(16, ge=1, le=1024)
     """The width of the second block."""
@@ -63,11 +64,9 @@ class DdosRecConfig(WindowConfig):
     """Sampled softmax, or the paper's weighted binary cross-entropy."""
     learning_rate: float = Field(0.006, gt=0)
     """The peak rate. It warms up, then falls in a straight line."""
-    newcomers: float = Field(0.25, gt=0, lt=1)
-    """The share of training positions whose user is hidden, to teach the model to answer for a new one."""
     alpha: float = Field(0.5, gt=0, lt=1)
     """The weight of the targets in the binary loss. The negatives have beta = 1 - alpha."""
-    negatives: int = Field(512, ge=1, le=100_000)
+    negatives: int = Field(384, ge=1, le=100_000)
     """Shared within a step by the softmax. The binary loss draws them for each window, and its default is 3."""
 
     @classmethod
@@ -104,6 +103,8 @@ class DdosRec(WindowNetwork):
         super().__init__(config, shape, features=config.width)
         self.encoder = nn.ModuleList(Dosrec(config) for _ in range(1 if config.modules == "shared" else config.depth))
         self.drop = Dropout(config.stack_dropout)
+        self.users.table.weight.data += USER_START
+        self.users.stand_in.bias.data += USER_START
 
     def forward(self, batch: Windows) -> Tensor:
         window, user = batch.embedded(self.items), self.users(batch, self.items)
@@ -116,4 +117,4 @@ class DdosRec(WindowNetwork):
     def loss(self, histories: Histories, rng: np.random.Generator) -> Loss:
         if self.config.loss == "binary":
             return Binary(self, histories, rng, self.config.alpha)
-        return Softmax(self, histories, rng, skip_seen=not self.shape.repeats)
+        return (Softmax if self.shape.repeats else SoftmaxOverOthers)(self, histories, rng)

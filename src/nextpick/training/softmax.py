@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from nextpick.data.histories import Histories
-from nextpick.data.ragged import pair_keys
+from nextpick.data.ragged import pair_keys, spans
 from nextpick.training.batches import Batch
 from nextpick.training.neighbours import Neighbours
 from nextpick.training.network import Network
@@ -144,7 +144,7 @@ class Softmax:
         items = batch.histories.items[events + np.minimum(distances, left - 1)]
         return items, (weights / weights.sum(1, keepdims=True)).astype(np.float32)
 
-    def _unseen(self, batch: Batch, shared: np.ndarray, own: np.ndarray) -> tuple[Tensor, ...]:
+    def _unseen(self, batch: Batch, shared: np.ndarray, own: np.ndarray) -> tuple[Tensor | None, ...]:
         """For each kind of negative, 1 where a position's history does not hold it yet, else 0."""
         closing = np.append(batch.places[1:] == 0, True).nonzero()[0]
         last = batch.prefixes[closing]
@@ -164,6 +164,25 @@ class Softmax:
         now = (batch.prefixes.ends - last.ends[batch.pieces]).astype(np.float32)
         mask = batch.tensor(seen_at).index_select(0, batch.tensor(batch.pieces)).gt_(batch.tensor(now)[:, None])
         return mask.view(len(own), -1, mask.shape[1]).split([len(shared), own.shape[1]], 2)
+
+
+class SoftmaxOverOthers(Softmax):
+    """Each target against the items that its history never holds, as in the pairwise losses.
+
+    With a vector for each user, what they will come to later is a poor negative.
+    """
+
+    def __init__(self, network: Network, histories: Histories, rng: np.random.Generator) -> None:
+        super().__init__(network, histories, rng, skip_seen=True)
+
+    def _unseen(self, batch: Batch, shared: np.ndarray, own: np.ndarray) -> tuple[Tensor | None, ...]:
+        rows, slots = np.unique(batch.prefixes.rows, return_inverse=True)
+        starts, ends = batch.histories.starts[rows], batch.histories.ends[rows]
+        owners, events = spans(np.maximum(starts, ends - SEEN_REACH), ends)
+        columns = self._columns(shared, batch.histories.items[events])
+        others = np.ones((len(rows), len(shared)), dtype=np.float32)
+        others[owners[columns >= 0], columns[columns >= 0]] = 0
+        return batch.tensor(others).index_select(0, batch.tensor(slots))[None], None
 
 
 def inclusion_chances(weights: np.ndarray, count: int) -> np.ndarray:

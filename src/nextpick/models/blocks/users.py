@@ -19,7 +19,7 @@ FADING = 0.85  # an event's weight, against the next one's
 class PersonalConfig(NetworkConfig):
     width: int = Field(50, ge=1, le=2048)
     """d, the width of an item's and of a user's embedding."""
-    newcomers: float = Field(0.1, gt=0, lt=1)
+    newcomers: float = Field(0.05, gt=0, lt=1)
     """The share of training positions whose user is hidden, to teach the model to answer for a new one."""
 
 

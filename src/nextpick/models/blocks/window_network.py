@@ -18,8 +18,8 @@ from nextpick.training.windows import Sliding
 
 
 class WindowConfig(PersonalConfig):
-    EVENTS: ClassVar[float] = 16e6  # the default budget
-    MOST_EPOCHS: ClassVar[float] = 16
+    EVENTS: ClassVar[float] = 10e6  # the default budget
+    MOST_EPOCHS: ClassVar[float] = 12
 
     window: int = Field(5, ge=1, le=32)
     """L, how many of the last items are read."""
@@ -29,9 +29,9 @@ class WindowConfig(PersonalConfig):
     """Unseen items drawn for each window."""
     dropout: float = Field(0.5, ge=0, lt=1)
     """Dropout on what the convolutions make of the window."""
-    batch_size: int = Field(4096, ge=2, le=1_000_000)
+    batch_size: int = Field(2048, ge=2, le=1_000_000)
     """Positions in each step."""
-    weight_decay: float = Field(0.1, ge=0)
+    weight_decay: float = Field(0.15, ge=0)
     """Decoupled weight decay, in place of the paper's L2 penalty."""
     muon: bool = True
     """Train the convolutions and dense layers with Muon, which needs fewer epochs than the paper's Adam."""
