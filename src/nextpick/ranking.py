@@ -16,6 +16,8 @@ from nextpick.errors import DivergedError
 
 BLOCK = 32  # the top k items lie in the k blocks with the highest maxima, so only those are sorted
 SCORES_AT_ONCE = 4_000_000  # about what a processor's last cache holds
+FEWEST_AT_ONCE = 64  # queries; with fewer, reading a large table takes longer than the products
+COLUMNS_AT_ONCE = 1024
 STRANGERS_HALF_LIFE = 0.1  # as a share of all events
 
 
@@ -67,7 +69,9 @@ class Ranker:
         self._items = np.pad(order, (0, -len(order) % BLOCK))  # column -> item; the padding scores -inf
         self._columns = np.empty(len(order), dtype=np.int64)
         self._columns[order] = np.arange(len(order))
-        self._table = self._tensor(table.astype(np.float32, copy=False)[self._items]).T
+        self._table = torch.empty(table.shape[1], len(self._items), device=device)  # one query reads this way fastest
+        for part in chunks(len(self._items), COLUMNS_AT_ONCE):
+            self._table[:, part] = self._tensor(table[self._items[part]]).T
         self._bias, self._strangers = self._by_column(bias), self._by_column(strangers)
 
     def top(
@@ -107,11 +111,13 @@ class Ranker:
         _check_finite(queries.vectors)
         barred = 0 if allowed is None else self._by_column(np.where(allowed, 0, -np.inf))
         bias = self._bias if allowed is None else self._bias + barred
-        size = max(32, SCORES_AT_ONCE // len(self._items))
+        size = max(FEWEST_AT_ONCE, SCORES_AT_ONCE // len(self._items))
         buffer = torch.empty(min(size, len(queries)), len(self._items), device=self.device)
         for part in chunks(len(queries), size):
             some = queries if len(queries) <= size else queries[part]
-            scores = torch.addmm(bias, self._tensor(some.vectors), self._table, out=buffer[: len(some)])
+            scores = buffer[: len(some)]
+            if not some.blank.all():
+                torch.addmm(bias, self._tensor(some.vectors), self._table, out=scores)
             if some.sparse is not None and some.sparse.weights is not None:
                 _check_finite(some.sparse.weights)
                 scores.view(-1).index_add_(0, self._cells(some.sparse), self._tensor(some.sparse.weights))

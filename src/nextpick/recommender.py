@@ -179,14 +179,18 @@ class Recommender:
     @cached_property
     def ranker(self) -> Ranker:
         strangers = strangers_scores(self.log.histories, len(self.log.items))
-        return Ranker(self.scorer.table(), self.scorer.bias(), strangers, tie_order(self.log.items), self.device)
+        return Ranker(self.scorer.table(), self.scorer.bias(), strangers, self._tie_order, self.device)
 
     @cached_property
     def _likeness(self) -> tuple[np.ndarray, Ranker]:
         vectors = self.scorer.likeness()
         directions = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
         zeros = np.zeros(len(vectors))
-        return directions, Ranker(directions, zeros, zeros, tie_order(self.log.items), self.device)
+        return directions, Ranker(directions, zeros, zeros, self._tie_order, self.device)
+
+    @cached_property
+    def _tie_order(self) -> np.ndarray:
+        return tie_order(self.log.items)
 
     @cached_property
     def _available(self) -> np.ndarray | None:

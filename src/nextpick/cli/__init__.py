@@ -1,5 +1,7 @@
 """The command line: arguments in, tables out. Commands import what is heavy only when they run."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -29,6 +31,9 @@ app.command()(models.models)
 
 
 def main() -> None:
+    # PyTorch's objects live as long as the process. Walking them, on the way in and out, takes half a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="nextpick")
     except InputError as error:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from nextpick.data.histories import Histories, Prefixes
+from nextpick.data.ragged import chunks
 from nextpick.models.scorer import Scorer, State
 from nextpick.ranking import Queries
 from nextpick.training.batches import Syllabus
@@ -17,6 +18,7 @@ from nextpick.training.network import Network, Table
 from nextpick.training.run import Run
 from nextpick.training.validation import Validation
 
+ROWS_AT_ONCE = 4096  # so that no temporary is as large as the table
 FRESH_EPOCHS = 2  # over the fresh events, mixed with older ones,
 FRESH_SHARE = 0.1  # but for no more than this share of the first training
 
@@ -69,7 +71,10 @@ class Neural(Scorer):
 
     @torch.inference_mode()
     def table(self) -> np.ndarray:
-        return self.network.rows(torch.arange(self.shape.items, device=self.device)).cpu().numpy()
+        table, items = torch.empty(self.shape.items, self._width), torch.arange(self.shape.items, device=self.device)
+        for part in chunks(len(items), ROWS_AT_ONCE):
+            table[part] = self.network.rows(items[part])
+        return table.numpy()
 
     @torch.inference_mode()
     def bias(self) -> np.ndarray:

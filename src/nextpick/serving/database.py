@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import secrets
 import sqlite3
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +72,16 @@ class Database:
         with self._reporting(), self._file_lock(), self._writer.begin() as connection:
             yield connection, connection.execute(_NEXT_REVISION).scalar_one()
 
+    def copy(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: list[Any]) -> None:
+        """Insert tuples through the driver, which is several times faster than through SQLAlchemy's parameters."""
+        target = f"{table.name} ({', '.join(columns)})"
+        if self.file:
+            connection.exec_driver_sql(f"INSERT INTO {target} VALUES ({', '.join('?' * len(columns))})", rows)
+            return
+        with closing(connection.connection.cursor()) as cursor, cursor.copy(f"COPY {target} FROM STDIN") as stream:
+            for row in rows:
+                stream.write_row(row)
+
     def close(self) -> None:
         self._writer.dispose()
         self._reader.dispose()
@@ -98,7 +108,7 @@ class Database:
     def _reporting(self) -> Iterator[None]:
         try:
             yield
-        except (sa.exc.DBAPIError, sa.exc.TimeoutError, OSError) as error:
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError, OSError, self._writer.dialect.loaded_dbapi.Error) as error:
             cause = str(getattr(error, "orig", error)).partition("\n")[0].rstrip(". ")
             raise DatabaseDownError(f"Cannot use the database {self.name}: {cause}.") from None
 

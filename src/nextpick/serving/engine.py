@@ -25,7 +25,7 @@ from nextpick.serving.profiles import INDEX, Profile, Query, profiles_of
 from nextpick.serving.store import Standing, Store
 from nextpick.serving.tables import USER
 
-PROFILES_AT_ONCE = 64
+PROFILES_AT_ONCE = 256
 
 
 class Order(NamedTuple):

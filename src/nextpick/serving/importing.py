@@ -13,10 +13,10 @@ import sqlalchemy as sa
 from nextpick.data.histories import NO_TIME
 from nextpick.data.log import Log
 from nextpick.data.vocabulary import Vocabulary
-from nextpick.serving.store import Store, append
+from nextpick.serving.store import Row, Store
 from nextpick.serving.tables import USER, events, imports
 
-EVENTS_AT_ONCE = 5000  # other writers wait for about this many
+EVENTS_AT_ONCE = 25_000  # other writers wait for about this many
 PAUSE = 0.002  # seconds between turns, in which a waiting writer takes the lock
 
 
@@ -35,52 +35,51 @@ def import_users(store: Store, version: str, log: Log) -> Iterator[int]:
             gone = store.erased_among(log.users.ids[start:end])
             users = [user for user in range(start, end) if log.users[user] not in gone]
             rows = _lacking(connection, _rows(log, np.array(users, dtype=np.int64)))
-            append(connection, revision, rows, dict.fromkeys(row["owner"] for row in rows))
+            store.append(connection, revision, rows, dict.fromkeys(row[0] for row in rows))
             connection.execute(imports.delete().where(imports.c.model == version))
             connection.execute(imports.insert().values(model=version, users=end))
         yield end
         time.sleep(PAUSE)
 
 
-def _rows(log: Log, users: np.ndarray) -> list[dict[str, Any]]:
+def _rows(log: Log, users: np.ndarray) -> list[Row]:
     histories = log.histories.take(users)
     owners, nothing = [USER + log.users[user] for user in users], [None] * histories.n_events
 
     def named(indices: np.ndarray | None, names: Vocabulary) -> list[Any]:
-        return nothing if indices is None else [names[index] if index >= 0 else None for index in indices.tolist()]
+        return nothing if indices is None else [names.ids[index] if index >= 0 else None for index in indices.tolist()]
 
-    columns = (
-        [owners[row] for row in histories.rows.tolist()],
-        named(histories.items, log.items),
-        nothing if histories.times is None else [None if t == NO_TIME else t for t in histories.times.tolist()],
-        named(histories.types, log.types),
-        named(None if log.session_rule else histories.sessions, log.sessions),  # a rule's sessions are cut afresh
+    return list(
+        zip(
+            [owners[row] for row in histories.rows.tolist()],
+            named(histories.items, log.items),
+            nothing if histories.times is None else [None if t == NO_TIME else t for t in histories.times.tolist()],
+            named(histories.types, log.types),
+            named(None if log.session_rule else histories.sessions, log.sessions),  # a rule's sessions are cut afresh
+            strict=True,
+        )
     )
-    return [
-        {"owner": owner, "item": item, "time": moment, "type": type_, "session": session}
-        for owner, item, moment, type_, session in zip(*columns, strict=True)
-    ]
 
 
-def _lacking(connection: sa.Connection, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _lacking(connection: sa.Connection, rows: list[Row]) -> list[Row]:
     """The store needs as many events of each user and item as the log has. It lacks the newest without a twin.
 
     Times only choose among them: a site's own log and the service seldom give one event the same time.
     """
-    select = sa.select(*events.c["owner", "item", "time"]).where(events.c.owner.in_({row["owner"] for row in rows}))
+    select = sa.select(*events.c["owner", "item", "time"]).where(events.c.owner.in_({row[0] for row in rows}))
     twins = Counter(map(tuple, connection.execute(select).all()))
     if not twins:
         return rows
     unmatched = []
     for row in rows:
-        if twins[key := (row["owner"], row["item"], row["time"])]:
+        if twins[key := row[:3]]:
             twins[key] -= 1
         else:
             unmatched.append(row)
     spare = Counter((owner, item) for owner, item, _ in twins.elements())
     lacking = []
     for row in unmatched:
-        if spare[pair := (row["owner"], row["item"])]:
+        if spare[pair := row[:2]]:
             spare[pair] -= 1
         else:
             lacking.append(row)

@@ -30,6 +30,10 @@ if TYPE_CHECKING:
 
 KEYS_AT_ONCE = 5000  # well under either database's limit on parameters
 ROWS_AT_ONCE = 100_000
+VISIT = "\0"  # before a session's id among the erased; no posted id holds it
+
+COLUMNS = ("owner", "item", "time", "type", "session")
+Row = tuple[str, str, int | None, str | None, str | None]  # an event, in those columns
 
 
 class Posted(NamedTuple):
@@ -59,12 +63,12 @@ def _among(column: sa.Column[Any], *columns: Any) -> sa.Select[Any]:
 
 # Built once, because building a statement costs more than running it.
 _STANDINGS = _among(owners.c.owner, owners)
-_EVENTS = _among(events.c.owner, *events.c["owner", "item", "time", "type", "session"]).order_by(events.c.arrival)
+_EVENTS = _among(events.c.owner, *events.c[COLUMNS]).order_by(events.c.owner, events.c.arrival)
 _SESSIONS = _among(owners.c.owner, owners.c.owner, owners.c.joined)
 _RECEIPTS = _among(receipts.c.digest, receipts)
 _ERASED = _among(erased.c.digest, erased)
 _ITEMS_REVISION = sa.select(state.c.items_revision)
-_ADD_EVENT, _ADD_RECEIPT = events.insert(), receipts.insert()
+_ADD_RECEIPT = receipts.insert()
 _MOVE_EVENTS = events.update().where(events.c.owner == sa.bindparam("visitor"))
 _SAVE_PROFILE = owners.update().where(owners.c.owner == sa.bindparam("who"), owners.c.revision == sa.bindparam("at"))
 _TOUCH = sa.text(
@@ -106,6 +110,10 @@ class Store:
         with self.database.reading() as connection:
             return {digests[digest] for (digest,) in _rows(connection, _ERASED, digests)}
 
+    def erased_sessions_among(self, sessions: Iterable[str]) -> set[str]:
+        """Those of these sessions in which someone logged in who was then erased."""
+        return {id_.removeprefix(VISIT) for id_ in self.erased_among(VISIT + session for session in sessions)}
+
     def add(self, posts: Sequence[Sequence[Posted]]) -> list[int]:
         """Commit several requests' events at once. Gives how many of each were new."""
         with self.database.writing() as (connection, revision):
@@ -113,7 +121,8 @@ class Store:
             flat = [event for post in fresh for event in post]
             sessions = {SESSION + event.session for event in flat if event.session is not None}
             joined: dict[str, str | None] = dict(_rows(connection, _SESSIONS, sessions))
-            now, rows = time.time_ns() // 1000, []
+            now = time.time_ns() // 1000
+            rows: list[Row] = []
             changed: dict[str, str | None] = {}  # owner -> whom it has joined
             logins: list[dict[str, str]] = []
             for item, user, session, moment, type_, _ in flat:
@@ -125,18 +134,30 @@ class Store:
                     joined[visitor] = changed[visitor] = owner
                 changed[owner] = None
                 moment = now if moment == NO_TIME else moment
-                rows.append({"owner": owner, "item": item, "time": moment, "type": type_, "session": session})
-            append(connection, revision, rows, changed)
+                rows.append((owner, item, moment, type_, session))
+            self.append(connection, revision, rows, changed)
             if logins:
                 connection.execute(_MOVE_EVENTS, logins)
         return [len(post) for post in fresh]
 
+    def append(
+        self, connection: sa.Connection, revision: int, rows: list[Row], changed: Mapping[str, str | None]
+    ) -> None:
+        """Add events, and drop the profiles of the owners that `changed` maps to whom they have joined, or to None."""
+        if rows:
+            self.database.copy(connection, events, COLUMNS, rows)
+            touched = [{"owner": key, "revision": revision, "joined": to} for key, to in changed.items()]
+            connection.execute(_TOUCH, touched)
+
     def erase(self, user: str) -> None:
         owner = USER + user
         with self.database.writing() as (connection, _):
+            visits = sa.select(events.c.session).where(events.c.owner == owner, events.c.session.is_not(None))
+            ids = [user, *(VISIT + session for session in connection.scalars(visits.distinct()))]
             connection.execute(events.delete().where(events.c.owner == owner))
             connection.execute(owners.delete().where((owners.c.owner == owner) | (owners.c.joined == owner)))
-            connection.execute(self.database.insert(erased).values(digest=self._digest(user)).on_conflict_do_nothing())
+            digests = [{"digest": self._digest(id_)} for id_ in ids]
+            connection.execute(self.database.insert(erased).on_conflict_do_nothing(), digests)
 
     def standings(self, keys: Sequence[str]) -> tuple[int, list[Standing | None]]:
         """The revision of the items, and each owner's row. A session in which someone logged in gives theirs."""
@@ -189,15 +210,6 @@ class Store:
 
     def _digest(self, id_: str) -> bytes:
         return hashlib.blake2b(id_.encode(), digest_size=16, salt=self.database.salt).digest()
-
-
-def append(
-    connection: sa.Connection, revision: int, rows: list[dict[str, Any]], changed: Mapping[str, str | None]
-) -> None:
-    """Add events, and drop the profiles of the owners that `changed` maps to whom they have joined, or to None."""
-    if rows:
-        connection.execute(_ADD_EVENT, rows)
-        connection.execute(_TOUCH, [{"owner": key, "revision": revision, "joined": to} for key, to in changed.items()])
 
 
 def _rows(connection: sa.Connection, select: sa.Select[Any], keys: Iterable[Any]) -> list[Any]:
