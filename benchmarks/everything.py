@@ -3,9 +3,9 @@
     python benchmarks/everything.py                      # prints Markdown tables
     python benchmarks/everything.py --logs small usual --parts commands
 
-Training gets a fixed number of targets, since a full training would hide all else. Each command is a process of its own,
-so its time includes starting and loading. ATEN_CPU_CAPABILITY=avx2 ONEDNN_MAX_CPU_ISA=AVX2 imitates a processor without
-bfloat16.
+Training gets a fixed number of targets, since a full training would hide all else. Each command is a process of its
+own, so its time includes starting and loading. For float32 on a processor that has bfloat16, set
+ATEN_CPU_CAPABILITY=avx2 and ONEDNN_MAX_CPU_ISA=AVX2.
 """
 
 from __future__ import annotations

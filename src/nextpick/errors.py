@@ -7,6 +7,14 @@ class InputError(ValueError):
     """A problem with the user's files, options or model folder. The message names the cause and the remedy."""
 
 
+class NoColumnError(InputError):
+    """A log lacks the column that a reading option needs."""
+
+    def __init__(self, message: str, option: str = "") -> None:
+        super().__init__(message)
+        self.option = option
+
+
 class DivergedError(InputError):
     """A model produced numbers that are not finite."""
 

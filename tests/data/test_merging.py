@@ -44,6 +44,13 @@ def test_without_times_one_owners_chance_repeat_is_a_new_event():
     assert not merge(log, day)[1].any()
 
 
+def test_without_times_a_whole_log_adds_only_what_a_minimum_took_out_and_what_is_new():
+    old, whole = untimed(ann="ab", bo="ba"), untimed(ann="axbc", bo="ybaa")
+    log, _ = merge(old, whole)
+    assert sequences(log) == {"ann": "a b x c", "bo": "b a y a"}
+    assert not merge(log, whole)[1].any()
+
+
 def test_without_times_an_older_update_can_be_run_again():
     log, *days = (untimed(**{f"u{n}": items for n in range(60)}) for items in ("ab", "cd", "ef"))
     for day in (*days, *days):

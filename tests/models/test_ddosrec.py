@@ -112,3 +112,12 @@ def test_a_tiny_batch_leaves_the_running_statistics_alone():
     before = [buffer.clone() for buffer in network.buffers()]
     assert network(batch_of(network, USERS, [3])).isfinite().all()
     torch.testing.assert_close(list(network.buffers()), before)
+
+
+def test_the_softmax_sets_targets_against_what_their_history_never_holds():
+    histories = histories_of([[0, 1, 2], [3, 4]])
+    network = network_of("ddosrec", histories, width=1, horizon=1)
+    network.output.weight.data = torch.tensor([[2.0, 2.0], [1.0, 0.0], [2.0, 2.0], [0.0, 0.0], [0.0, 1.0]])
+    loss = network.loss(histories, np.random.default_rng(0))
+    # The target scores 1, and the other user's items 0 and 2: log(1 + (1 + e^2) / e).
+    assert loss(torch.tensor([[1.0, 2.0]]), batch_of(network, histories, [1])).item() == pytest.approx(1.407606)

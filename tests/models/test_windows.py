@@ -91,7 +91,7 @@ def test_a_newcomer_borrows_no_users_vector(name):
 def two_tastes():
     """Each user has 8 of the 12 items of one kind, in no order."""
     rng = np.random.default_rng(0)
-    rows = [(f"u{user}", f"{'xy'[user % 2]}{item}") for user in range(60) for item in rng.permutation(12)[:8]]
+    rows = [(f"u{user}", f"{'xy'[user % 2]}{item}") for user in range(120) for item in rng.permutation(12)[:8]]
     return pl.DataFrame(rows, schema=["user", "item"], orient="row")
 
 

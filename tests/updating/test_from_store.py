@@ -1,6 +1,7 @@
 import asyncio
 
 import numpy as np
+import polars as pl
 import pytest
 from updating.days import FIRST, day, history, rounds, saved, update
 
@@ -144,3 +145,21 @@ def test_the_command_takes_the_store_from_the_environment(cli, folder, store, mo
     store.erase("u0")
     monkeypatch.setenv("NEXTPICK_DB", str(store.database.file))
     assert cli("update", folder, "--json").json.items() >= {"events": 472, "users": 59, "erased_users": 1}.items()
+
+
+def test_a_visit_is_erased_with_whoever_signed_in_during_it(folder, store):
+    saved("transitions", folder)
+    store.add([[Posted("a", session="s"), Posted("c", session="s"), Posted("b", session="other")]])
+    assert from_store(folder, store).model.log.n_anonymous == 2
+    store.add([[Posted("b", "ann", "s")]])
+    store.erase("ann")
+    assert from_store(folder, store).model.log.sessions.ids == ["other"]
+    store.add([[Posted("d", session="s")]])  # the visitor goes on, afresh
+    assert from_store(folder, store).new_events == 1
+    assert not from_store(folder, store).changed
+
+
+def test_only_the_types_of_training_are_taken_from_the_store(folder, store):
+    nextpick.train(FIRST.with_columns(type=pl.lit("buy")), "popular", event_type="Buy").save(folder)
+    store.add([[Posted("x", "u0", type="view"), Posted("y", "u0", type="BUY"), Posted("z", "u0")]])
+    assert history(from_store(folder, store).model, "u0")[-3:] == [*"dyz"]

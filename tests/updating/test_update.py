@@ -160,3 +160,17 @@ def test_the_command(cli, tmp_path, monkeypatch):
     assert "not a model folder" in cli("update", folder, log, "--out", tmp_path, code=2).err
     cli("update", folder, "--db", tmp_path / "absent.db", code=2)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model", "new.csv", "other"]
+
+
+def test_an_update_is_read_as_the_first_log_was(tmp_path):
+    rows = [
+        ("ann", item, stars, f"2024-01-31 10:0{n}") for n, (item, stars) in enumerate(zip("abcd", "5514", strict=True))
+    ]
+    log = pl.DataFrame(rows, ["who", "item", "rating", "time"], orient="row")
+    nextpick.train(log.head(3), "popular", user_col="who", min_rating=4, timezone="Asia/Tokyo").save(tmp_path)
+    done = update(tmp_path, log)
+    assert history(done.model, "ann") == [*"abd"]
+    assert "Options kept from training: user-col, timezone, min-rating." in done.notes
+    unrated = pl.DataFrame({"user": "ann", "item": "e", "time": "2024-02-01 10:00"})
+    assert history(update(tmp_path, unrated).model, "ann") == [*"abde"]
+    assert history(update(tmp_path, log, min_rating=1).model, "ann") == [*"abcde"]

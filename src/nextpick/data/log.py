@@ -41,6 +41,7 @@ class Log:
     session_rule: SessionRule | None = None
     thinning: dict[int, Thinning] = field(default_factory=dict)  # by source, or ALL_SOURCES
     seen_types: tuple[str, ...] = ()  # the types that make an item seen; all of them when empty
+    reading: dict[str, Any] = field(default_factory=dict)  # the options that its updates are read with too
     report: Report = field(default_factory=Report)  # how it was read; not saved with a model
 
     def __repr__(self) -> str:

@@ -11,7 +11,7 @@ from nextpick.data import limits
 from nextpick.data.catalogue import Catalogue
 from nextpick.data.histories import NO_TIME, Histories, time_order
 from nextpick.data.log import Log
-from nextpick.data.overlap import held_by_position, held_by_time
+from nextpick.data.overlap import held_by_time, held_without_times
 from nextpick.data.ragged import spans
 from nextpick.data.stacking import history_numbers, stacked
 from nextpick.data.thinning import thin
@@ -34,11 +34,10 @@ def merge(old: Log, new: Log) -> tuple[Log, np.ndarray]:
 
     starts = histories.starts[rows]
     timed = np.zeros(len(rows), dtype=bool) if histories.times is None else histories.times[ends - 1] != NO_TIME
-    keep, continued = np.ones(histories.n_events, dtype=bool), timed & (joints > starts)
-    keep[held_by_position(histories.items, starts[~timed], joints[~timed], ends[~timed])] = False
+    keep = np.ones(histories.n_events, dtype=bool)
+    keep[held_without_times(histories.items, starts[~timed], joints[~timed], ends[~timed])] = False
     if histories.times is not None:
-        bounds = starts[continued], joints[continued], ends[continued]
-        keep[held_by_time(histories.items, histories.times, *bounds)] = False
+        keep[held_by_time(histories.items, histories.times, starts[timed], joints[timed], ends[timed])] = False
     histories, fresh = histories.where(keep), fresh[keep]
     if histories.times is not None:
         order = _in_time_order(histories, histories.times, rows[joints > starts])
@@ -55,6 +54,7 @@ def merge(old: Log, new: Log) -> tuple[Log, np.ndarray]:
         id_map=new.id_map,
         thinning=old.thinning,
         seen_types=new.seen_types or old.seen_types,
+        reading=old.reading,
         report=new.report,
     )
     return log.with_sessions(old.session_rule or new.session_rule), fresh

@@ -82,6 +82,11 @@ class ReadOptions(Checked):
     min_user_events: int = Field(1, ge=1, description="Drop users, and anonymous sessions, with fewer events.")
     skip_bad_rows: bool = Field(False, description="Count damaged rows and go on, instead of stopping.")
 
+    def lasting(self) -> dict[str, Any]:
+        """The options that say what the events mean, rather than how one file is written."""
+        names = {name for name in type(self).model_fields if name.endswith("_col")}
+        return self.model_dump(exclude_defaults=True, include=names | {"timezone", "min_rating", "event_type"})
+
     def for_queries(self) -> ReadOptions:
         """The same options for histories that are asked about, which the minimums never filter."""
         return self.model_copy(update={"min_item_events": 1, "min_user_events": 1})

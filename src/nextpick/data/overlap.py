@@ -16,34 +16,43 @@ def held_by_time(
     items: np.ndarray, times: np.ndarray, starts: np.ndarray, joints: np.ndarray, ends: np.ndarray
 ) -> np.ndarray:
     """An event is its owner, time, item, and nth occurrence of those three."""
-    owners, events = spans(starts, ends)
-    order = np.lexsort((items[events], times[events], owners))  # stable, so old events stay before new ones
+    return _twins((items, times), starts, joints, ends)[1]
+
+
+def held_without_times(items: np.ndarray, starts: np.ndarray, joints: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """One owner's repeat may be chance, so all owners together say what kind of file this is.
+
+    The whole log, grown or not, repeats most histories. There an event is its owner, item and nth occurrence, so that
+    events which a minimum once took out shift nothing. Any other file is all new, unless it is being run again.
+    """
+    owners, twins = _twins((items,), starts, joints, ends)
+    old, new = joints - starts, ends - joints
+    repeated = np.bincount(owners, minlength=len(old)) == old
+    repeated |= _common_length(items, starts, joints, np.minimum(old, new)) == new
+    if 2 * repeated[old > 0].sum() > (old > 0).sum():
+        return twins
+    return spans(joints, ends if _is_rerun(items, starts, joints, ends) else joints)[1]
+
+
+def _twins(
+    columns: tuple[np.ndarray, ...], starts: np.ndarray, joints: np.ndarray, ends: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """(owner, event) of the new events that each have an old one of their own, equal in these columns."""
+    owners, events = spans(starts, np.where(joints > starts, ends, starts))
+    order = np.lexsort((*(column[events] for column in columns), owners))  # stable: old events stay before new ones
     owners, events = owners[order], events[order]
-    groups = (run_starts(owners) | run_starts(times[events]) | run_starts(items[events])).cumsum()
+    groups = np.logical_or.reduce([run_starts(owners), *(run_starts(column[events]) for column in columns)]).cumsum()
     is_new = events >= joints[owners]
     n_old = np.bincount(groups, weights=~is_new)
-    return events[is_new][places(groups[is_new]) < n_old[groups[is_new]]]
+    twinned = places(groups[is_new]) < n_old[groups[is_new]]
+    return owners[is_new][twinned], events[is_new][twinned]
 
 
-def held_by_position(items: np.ndarray, starts: np.ndarray, joints: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """Without times, one owner's repeat may be chance. So all owners together say what kind of file this is.
-
-    A log that has grown repeats most histories from their start. An update that is run again has nothing
-    but runs that the histories hold. Any other file holds new events alone.
-    """
-    continued = joints > starts
-    shorter = np.minimum(joints - starts, ends - joints)
-    common = _common_length(items, starts, joints, shorter)
-    has_grown = 2 * (common == shorter)[continued].sum() > continued.sum()
-    rests = joints + common * has_grown
-    return spans(joints, ends if _is_rerun(items, starts, joints, rests, ends) else rests)[1]
-
-
-def _is_rerun(items: np.ndarray, starts: np.ndarray, joints: np.ndarray, rests: np.ndarray, ends: np.ndarray) -> bool:
-    """Whether each history's events `rests:ends` are the last of its old ones or, if they are many, any run of them."""
-    is_telling, left = (ends - rests).sum() >= TELLING_EVENTS, rests < ends
-    for start, joint, rest, end in zip(starts[left], joints[left], rests[left], ends[left], strict=True):
-        old, new = items[start:joint].tobytes(), items[rest:end].tobytes()
+def _is_rerun(items: np.ndarray, starts: np.ndarray, joints: np.ndarray, ends: np.ndarray) -> bool:
+    """Whether every owner's new events are the last of their old ones or, in a large file, any run of them."""
+    is_telling = (ends - joints).sum() >= TELLING_EVENTS
+    for start, joint, end in zip(starts, joints, ends, strict=True):
+        old, new = items[start:joint].tobytes(), items[joint:end].tobytes()
         if not (new in old if is_telling else old.endswith(new)):
             return False
     return True

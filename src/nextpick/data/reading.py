@@ -13,7 +13,7 @@ from nextpick.data.catalogue import Catalogue
 from nextpick.data.log import Log
 from nextpick.data.options import ReadOptions
 from nextpick.data.refining import refine
-from nextpick.errors import InputError
+from nextpick.errors import InputError, NoColumnError
 
 
 def read_events(log: Any, *, items: Any = None, **options: Any) -> Log:
@@ -33,6 +33,20 @@ def read_events(log: Any, *, items: Any = None, **options: Any) -> Log:
     if items is None or (isinstance(items, list | tuple) and not items):
         return result
     return with_catalogue(result, read_catalogue(items, **options))
+
+
+def read_like(log: Any, first: Log, **options: Any) -> Log:
+    """Read with the options that `first` keeps, as far as the log has their columns. `options` win over them."""
+    kept = {name: value for name, value in first.reading.items() if name not in options}
+    while True:
+        try:
+            result = read_events(log, **kept, **options)
+        except NoColumnError as error:
+            if kept.pop(error.option, None) is None:
+                raise
+        else:
+            remarks = [f"Options kept from training: {', '.join(kept).replace('_', '-')}."] if kept else []
+            return replace(result, report=result.report.remarking(*remarks))
 
 
 def read_catalogue(items: Any, **options: Any) -> Catalogue:
@@ -83,7 +97,7 @@ def _read_rows(source: Any, options: ReadOptions) -> Log:
         histories, newest_first = in_order(rows, len(ids["users"]), options)
     if newest_first:
         report = report.remarking("Rows run newest first, so ties were reversed too; --no-newest-first keeps them.")
-    log = Log(histories, **ids)
+    log = Log(histories, **ids, reading=options.lasting())
     longest = int(histories.lengths.argmax())
     limits.HISTORY.check(int(histories.lengths[longest]), f"The history of {log.owners[longest]!r}")
     return replace(log, report=replace(report, as_read=log.sizes()))

@@ -31,7 +31,7 @@ def allocated(count: int, dtype: Any) -> np.ndarray:
 
 def selected(column: np.ndarray, keep: np.ndarray) -> np.ndarray:
     """`column[keep]`, for a mask."""
-    result, done = allocated(np.count_nonzero(keep), column.dtype), 0
+    result, done = allocated(int(np.count_nonzero(keep)), column.dtype), 0
     for part in chunks(len(keep), ENTRIES_AT_ONCE):
         some = column[part][keep[part]]
         result[done : (done := done + len(some))] = some

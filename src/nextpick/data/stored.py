@@ -40,6 +40,7 @@ def save_log(log: Log, folder: str | Path) -> None:
         "session_rule": log.session_rule and asdict(log.session_rule),
         "thinning": {source: rule.model_dump() for source, rule in log.thinning.items()},
         "seen_types": log.seen_types,
+        "reading": log.reading,
         "id_kinds": log.id_map and log.id_map.id_kinds,
     }
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=2), encoding="utf-8")
@@ -111,5 +112,6 @@ def _log(tables: dict[str, pl.DataFrame], manifest: dict[str, Any]) -> Log:
         session_rule=manifest["session_rule"] and SessionRule(**manifest["session_rule"]),
         thinning={int(source): Thinning(**rule) for source, rule in manifest["thinning"].items()},
         seen_types=tuple(manifest["seen_types"]),
+        reading=manifest.get("reading", {}),
         **ids,
     )

@@ -21,6 +21,7 @@ class Arrivals:
     log: Log | None = None
     erased: tuple[str, ...] = ()  # users of the model
     signed_in: tuple[int, ...] = ()  # the model's anonymous histories that have since become part of a user's
+    erased_visits: tuple[int, ...] = ()  # the same, of a user who was then erased
 
 
 def from_store(location: str | os.PathLike[str], held: Log) -> Arrivals:
@@ -32,6 +33,9 @@ def from_store(location: str | os.PathLike[str], held: Log) -> Arrivals:
 
     with Store(location) as store:
         stored, ever_erased = store.read_events(), store.erased_among(held.users)
+        erased_sessions = store.erased_sessions_among(held.owners[len(held.users) :])
+    if types := [name.lower() for name in held.reading.get("event_type", ())]:
+        stored = stored.filter(pl.col("type").str.strip_chars().str.to_lowercase().is_in(types).fill_null(True))
     stored = stored.sort("time", maintain_order=True).with_row_index()
     own = pl.concat([stored.clear(), *event_frames(held)], how="diagonal")
     of_users = pl.col("user").is_not_null()
@@ -52,7 +56,10 @@ def from_store(location: str | os.PathLike[str], held: Log) -> Arrivals:
     visits = own.filter(~of_users & pl.col("session").is_in(held.owners[len(held.users) :]))
     unmoved = _without(visits, stored_of_users, "session", "item", "time")
     moved = held.sessions.indices(visits.join(unmoved, on="session", how="anti")["session"].unique())
-    return Arrivals(_as_log(stored) if len(stored) else None, tuple(erased), tuple(len(held.users) + moved))
+    lost = _without(visits.filter(pl.col("session").is_in(erased_sessions)), stored, "session", "item", "time")
+    gone = held.sessions.indices(lost["session"].unique())
+    signed_in, erased_visits = (tuple(len(held.users) + numbers) for numbers in (moved, gone))
+    return Arrivals(_as_log(stored) if len(stored) else None, tuple(erased), signed_in, erased_visits)
 
 
 def _without(events: pl.DataFrame, others: pl.DataFrame, *columns: str) -> pl.DataFrame:

@@ -17,7 +17,7 @@ from nextpick.api import load_version, start_run
 from nextpick.data.catalogue import Catalogue
 from nextpick.data.log import Log
 from nextpick.data.merging import erase_users, merge
-from nextpick.data.reading import read_catalogue, read_events, with_catalogue
+from nextpick.data.reading import read_catalogue, read_like, with_catalogue
 from nextpick.data.vocabulary import UNKNOWN
 from nextpick.errors import InputError
 from nextpick.folder import check_destination, current_version
@@ -105,11 +105,12 @@ def update_in(
     current_version(folder)  # refuses a folder without a model, before a lock file is made there
     check_destination(out)
     in_place = out.exists() and out.samefile(folder)
-    arrivals = Arrivals(None if log is None else read_events(log, **reading))
 
     with _turn(folder, run) if in_place else nullcontext(), seeded(run):
         version, old = load_version(folder)
-        if db is not None:
+        if db is None:
+            arrivals = Arrivals(None if log is None else read_like(log, old.log, **reading))
+        else:
             arrivals = from_store(db, old.log)
         kept, kept_users = _forgetting(old.log, arrivals)
         merged, fresh = merge(kept, arrivals.log) if arrivals.log else (kept, _no_events(kept))
@@ -121,8 +122,8 @@ def update_in(
         if in_place and current_version(folder) != version:
             raise InputError(f"Another model was saved in {folder} meanwhile, and it stays. Run the update again.")
         if verdict.clearly_worse and not force:
-            if erases := in_place and bool(arrivals.erased):  # erasing does not wait for a better model
-                kept, kept_users = erase_users(old.log, arrivals.erased)
+            if erases := in_place and bool(arrivals.erased or arrivals.erased_visits):  # those do not wait
+                kept, kept_users = _forgetting(old.log, replace(arrivals, signed_in=()))
                 _learn(old, kept, _no_events(kept), kept_users, run)[0].save(out)
             raise WorseModelError(_refusal(verdict, erases))
         if changed or not in_place:
@@ -155,8 +156,8 @@ def _turn(folder: Path, run: Run) -> Iterator[None]:
 
 def _forgetting(log: Log, arrivals: Arrivals) -> tuple[Log, np.ndarray]:
     """The log without what the store no longer has under the same owner, and the old numbers of its users."""
-    if arrivals.signed_in:
-        log = log.subset(~np.isin(log.histories.rows, arrivals.signed_in), keep_items=True)
+    if visits := arrivals.signed_in + arrivals.erased_visits:
+        log = log.subset(~np.isin(log.histories.rows, visits), keep_items=True)
     return erase_users(log, arrivals.erased) if arrivals.erased else (log, np.arange(len(log.users)))
 
 

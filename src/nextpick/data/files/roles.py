@@ -6,7 +6,7 @@ from nextpick.data.files.names import CATALOGUE_NAMES, EVENT_NAMES, STEP_NAMES, 
 from nextpick.data.files.table import NO_COLUMN, Table
 from nextpick.data.files.times import kind_of
 from nextpick.data.options import ReadOptions
-from nextpick.errors import InputError
+from nextpick.errors import InputError, NoColumnError
 
 CHOSEN_BY_OPTION = ("user", "item", "session", "type", "rating")
 MOST_RATINGS = 21  # distinct values on a scale, as from 0 to 10 in halves
@@ -24,8 +24,8 @@ def wanted_columns(options: ReadOptions) -> list[str]:
 def find_roles(table: Table, options: ReadOptions) -> dict[str, str]:
     """The column for each role. After `time` may come a `clock` that adds to it, or a `step` that orders its ties."""
     chosen = {role: getattr(options, f"{role}_col") for role in CHOSEN_BY_OPTION}
-    roles = {r: table.column_named(name, f"--{r}-col") for r, name in chosen.items() if name not in (None, NO_COLUMN)}
-    times = [table.column_named(name, "--time-col") for name in options.time_col if name != NO_COLUMN]
+    roles = {r: table.column_named(name, f"{r}_col") for r, name in chosen.items() if name not in (None, NO_COLUMN)}
+    times = [table.column_named(name, "time_col") for name in options.time_col if name != NO_COLUMN]
     if table.has_header:
         for role, names in EVENT_NAMES.items():
             free = [column for column in table.columns if column not in (*roles.values(), *times)]
@@ -58,8 +58,8 @@ def _check(table: Table, roles: dict[str, str], options: ReadOptions) -> None:
     needs = {"min_rating": "rating", "event_type": "type"}
     for option, role in needs.items():
         if getattr(options, option) not in (None, ()) and role not in roles:
-            flag = option.replace("_", "-")
-            raise InputError(f"--{flag} needs a {role} column, and {table.name} has none. Name it with --{role}-col.")
+            cause = f"--{option.replace('_', '-')} needs a {role} column, and {table.name} has none"
+            raise NoColumnError(f"{cause}. Name it with --{role}-col.", option)
 
 
 def _time_columns(table: Table, free: list[str]) -> list[str]:

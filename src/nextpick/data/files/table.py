@@ -11,7 +11,7 @@ import duckdb
 
 from nextpick.data.files.database import Database, first_line
 from nextpick.data.files.names import simplified
-from nextpick.errors import InputError, listed
+from nextpick.errors import InputError, NoColumnError, listed
 
 SAMPLE_ROWS = 1000
 NO_COLUMN = "none"
@@ -55,7 +55,8 @@ class Table:
             for column in self.columns:
                 if same(column) == same(name):
                     return column
-        raise InputError(f"{self.name} has no column {name!r} for {option}. {self.what_it_has()}")
+        flag = "--" + option.replace("_", "-")
+        raise NoColumnError(f"{self.name} has no column {name!r} for {flag}. {self.what_it_has()}", option)
 
     def what_it_has(self) -> str:
         if not self.has_header:

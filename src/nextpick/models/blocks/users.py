@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any, Self
+
 import numpy as np
 import torch
 from pydantic import Field
@@ -14,6 +16,7 @@ from nextpick.training.windows import Windows
 
 RECENT = 20  # the events that a stand-in is made from
 FADING = 0.85  # an event's weight, against the next one's
+HIDDEN_EVENTS = 2000
 
 
 class PersonalConfig(NetworkConfig):
@@ -21,6 +24,12 @@ class PersonalConfig(NetworkConfig):
     """d, the width of an item's and of a user's embedding."""
     newcomers: float = Field(0.05, gt=0, lt=1)
     """The share of training positions whose user is hidden, to teach the model to answer for a new one."""
+
+    @classmethod
+    def budget(cls, shape: Shape, given: Self, events: float, most_epochs: float) -> dict[str, Any]:
+        """A tiny log hides more of its users, or the stand-in would have too little to learn from."""
+        newcomers = round(float(np.clip(HIDDEN_EVENTS / shape.events, given.newcomers, 0.25)), 2)
+        return {**super().budget(shape, given, events, most_epochs), "newcomers": newcomers}
 
 
 class Users(nn.Module):
