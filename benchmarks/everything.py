@@ -32,10 +32,10 @@ import nextpick
 from nextpick.models import MODELS
 
 USUAL, USUAL_ITEMS = 200_000, 10_000
-TARGETS = 100_000  # that `train` and `evaluate` learn from
-MODEL_TARGETS = 20_000  # the same, in the table of models
-LISTS = 2000  # in a batch
-CALLS = 50  # whose median is taken
+TARGETS = 50_000  # that `train` and `evaluate` learn from
+MODEL_TARGETS = 16_000  # the same, in the table of models
+LISTS = 1000  # in a batch
+CALLS = 30  # whose median is taken
 
 Column = dict[str, str]
 

@@ -31,8 +31,8 @@ PRESETS = {
     "gowalla-recent": "ddosrec:preset=paper-gowalla",
 }
 STUDIED = {  # the preset, with larger steps so that it gets far on a short budget
-    "ml-1m": "ddosrec:preset=paper-ml-1m,epochs=1.5,batch_size=1024,learning_rate=0.01",
-    "gowalla-recent": "ddosrec:preset=paper-gowalla,epochs=5,batch_size=1024,learning_rate=0.01",
+    "ml-1m": "ddosrec:preset=paper-ml-1m,epochs=1,batch_size=512,learning_rate=0.01",
+    "gowalla-recent": "ddosrec:preset=paper-gowalla,epochs=4,batch_size=1024,learning_rate=0.01",
 }
 UNCHANGED = {  # changes that the preset already has
     "ml-1m": {"width=20", "depth=3", "window=6,horizon=3"},

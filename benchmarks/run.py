@@ -27,22 +27,19 @@ RECTOOLS_SECONDS = 1800
 
 def narm(options: argparse.Namespace, folder: Path) -> dict:
     """Our whole commands, from file to file, in epochs of RecBole's training alone."""
-    train, queries, model, lists = (folder / name for name in ("train.csv", "queries.csv", "model", "lists.csv"))
+    train, model = folder / "train.csv", folder / "model"
     pl.read_csv(options.data / "diginetica/train.csv.gz").write_csv(train)
-    prefixes, targets = every_prefix(pl.read_csv(options.data / "diginetica/test.csv.gz", infer_schema=False))
-    prefixes.write_csv(queries)
+    test = TestSessions(options.data / "diginetica/test.csv.gz", folder)
 
     peer = peer_result(options, "recbole", train, options.peer_seconds or math.inf, folder=folder)
     settings = [f"--set={pair}" for pair in ("width=50", "hidden=100", *options.set)]
     card, training = command("train", train, "--out", model, "--model", "narm", "--device", "cpu", *settings)
-    _, asking = command("recommend", model, "--histories", queries, "-k", 20, "--seen", "keep", "--out", lists)
-    ranks = target_ranks(pl.read_csv(lists, infer_schema=False), targets)
+    quality, asking = test.quality(model), test.cost
     return {
         "recbole": peer,
         "train": {**training, "targets_per_second": round(card["targets_per_second"]), "settings": card["settings"]},
-        "recommend": {**asking, "queries": len(targets)},
-        "recall@20": round(len(ranks) / len(targets), 4),
-        "mrr@20": round((1 / ranks).sum() / len(targets), 4),
+        "recommend": {**asking, "queries": len(test.targets)},
+        **quality,
         "train_in_recbole_epochs": round(training["seconds"] / peer["epoch_seconds"], 3),
         "recommend_in_recbole_epochs": round(asking["seconds"] / peer["epoch_seconds"], 4),
         "times_recboles_targets_per_second": round(card["targets_per_second"] / peer["targets_per_second"], 1),
@@ -82,6 +79,23 @@ def sasrec(options: argparse.Namespace, folder: Path) -> dict:
     }
 
 
+class TestSessions:
+    """Asks a saved model about every prefix of some sessions, through the command line."""
+
+    def __init__(self, path: Path, folder: Path) -> None:
+        self.queries, self.lists = folder / "queries.csv", folder / "lists.csv"
+        prefixes, self.targets = every_prefix(pl.read_csv(path, infer_schema=False))
+        prefixes.write_csv(self.queries)
+
+    def quality(self, model: Path) -> dict:
+        """Leaves the time and memory of asking in `cost`."""
+        _, self.cost = command(
+            "recommend", model, "--histories", self.queries, "-k20", "--seen=keep", "--out", self.lists
+        )
+        ranks, count = target_ranks(pl.read_csv(self.lists, infer_schema=False), self.targets), len(self.targets)
+        return {"recall@20": round(len(ranks) / count, 4), "mrr@20": round((1 / ranks).sum() / count, 4)}
+
+
 def every_prefix(events: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Each prefix of each session as a session of its own, and the item that came next."""
     events = events.with_columns(place=pl.int_range(pl.len()).over("session"))
@@ -107,10 +121,10 @@ def target_ranks(lists: pl.DataFrame, targets: pl.DataFrame) -> pl.Series:
     return lists.join(targets, on=targets.columns)["rank"].cast(pl.Float64)
 
 
-def command(*arguments: object) -> tuple[dict, dict]:
+def command(*arguments: object, launcher: tuple[str, ...] = ()) -> tuple[dict, dict]:
     """Run nextpick. Returns its JSON, and its wall time and peak memory."""
     start = time.perf_counter()
-    line = [sys.executable, "-m", "nextpick", *map(str, arguments), "--json"]
+    line = [sys.executable, *launcher, "-m", "nextpick", *map(str, arguments), "--json"]
     with subprocess.Popen(line, stdout=subprocess.PIPE) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)

@@ -14,26 +14,20 @@ import tempfile
 from pathlib import Path
 
 import polars as pl
-from run import command, every_prefix, target_ranks
+from run import TestSessions, command
 
 
 def measure(options: argparse.Namespace, folder: Path) -> dict:
-    events, test = (
-        pl.read_csv(options.data / f"diginetica/{part}.csv.gz", infer_schema=False) for part in ("train", "test")
-    )
+    events = pl.read_csv(options.data / "diginetica/train.csv.gz", infer_schema=False)
+    test = TestSessions(options.data / "diginetica/test.csv.gz", folder)
     is_old = pl.col("session").rle_id() < options.old_share * pl.col("session").n_unique()
-    prefixes, targets = every_prefix(test)
-    logs = {"all": events, "older": events.filter(is_old), "newer": events.filter(~is_old), "queries": prefixes}
+    logs = {"all": events, "older": events.filter(is_old), "newer": events.filter(~is_old)}
     for name, log in logs.items():
         log.write_csv(folder / f"{name}.csv")
 
     def made(model: str, *line: object) -> dict:
         _, cost = command(*line, "--out", folder / model, "--device", options.device, "--seed", options.seed)
-        asking = "--histories", folder / "queries.csv", "-k", 20, "--seen", "keep", "--out", folder / "lists.csv"
-        command("recommend", folder / model, *asking)
-        ranks = target_ranks(pl.read_csv(folder / "lists.csv", infer_schema=False), targets)
-        quality = {"recall@20": len(ranks) / len(targets), "mrr@20": (1 / ranks).sum() / len(targets)}
-        return cost | {name: round(value, 4) for name, value in quality.items()}
+        return cost | test.quality(folder / model)
 
     chosen = f"--model={options.model}", *(f"--set={pair}" for pair in options.set)
     stale = made("stale", "train", folder / "older.csv", *chosen)

@@ -99,7 +99,7 @@ def test_statistics_per_source(recipe):
     tables = inspect(recipe)["statistics"]
     assert tables["as_read"][0] == {"source": "large", "events": 5, "items": 3, "users": 3, "density": 5 / 9}
     counts = [(row["source"], row["events"], row["sessions"], row["test_sequences"]) for row in tables["sequences"]]
-    assert counts == [("large", 5, 4, 0), ("tweets", 3, 2, 1), ("cn", 2, 1, 1), ("all", 10, 7, 1)]
+    assert counts == [("large", 5, 4, 0), ("tweets", 3, 2, 1), ("cn", 2, 1, 1), ("all", 10, 7, 2)]
 
 
 def test_a_saved_mix_loads_exactly(recipe, tmp_path):

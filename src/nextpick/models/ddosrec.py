@@ -34,7 +34,7 @@ PRESETS = {
 
 
 class DdosRecConfig(WindowConfig):
-    EVENTS, MOST_EPOCHS = 8e6, 10
+    EVENTS, MOST_EPOCHS = 5.6e6, 10
 
     preset: Literal["tuned", "paper-ml-1m", "paper-gowalla"] = "tuned"
     """Start from our settings, or from the paper's for one of its data sets. Other settings override it."""
@@ -66,12 +66,12 @@ class DdosRecConfig(WindowConfig):
     """The peak rate. It warms up, then falls in a straight line."""
     alpha: float = Field(0.5, gt=0, lt=1)
     """The weight of the targets in the binary loss. The negatives have beta = 1 - alpha."""
-    negatives: int = Field(384, ge=1, le=100_000)
+    negatives: int = Field(2048, ge=1, le=100_000)
     """Shared within a step by the softmax. The binary loss draws them for each window, and its default is 3."""
 
     @classmethod
     def suited(cls, shape: Shape, given: Self) -> dict[str, Any]:
-        small = {"horizon": 4, "weight_decay": 0.8} if shape.events < SMALL_LOG else {"weight_decay": 0.2}
+        small = {"horizon": 4, "weight_decay": 0.8} if shape.events < SMALL_LOG else {"weight_decay": 0.25}
         defaults = small | super().suited(shape, given) | PRESETS.get(given.preset, {})
         if "loss" in given.model_fields_set:
             defaults["negatives"] = PAPER["negatives"] if given.loss == "binary" else given.negatives
