@@ -14,7 +14,7 @@ from pathlib import Path
 
 from nextpick.data.id_map import IMDB, outside_id
 from nextpick.data.mixing.matching import match, records_of
-from nextpick.data.reading import read_catalogue
+from nextpick.data.sources import read_catalogue
 
 
 def measure(data: Path) -> dict[str, object]:

@@ -2,11 +2,16 @@
 
 import re
 import shlex
+import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+
+import nextpick
+from nextpick.serving.store import Store
 
 ROOT = Path(__file__).parent.parent
 
@@ -31,23 +36,44 @@ def movielens(tmp_path, monkeypatch):
     pl.DataFrame({"movieId": films, "title": titles, "genres": ["Comedy", "Crime|Drama"] * 20}).write_csv("movies.csv")
 
 
-def test_python_examples():
-    pages = {page: blocks(page, "python") for page in ("README.md", "docs/python.md")}
-    assert pages["docs/python.md"]
-    for page, examples in pages.items():
-        exec(compile("\n".join(examples), page, "exec"), {})
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/evaluation.md"])
+def test_python_examples(page):
+    examples = blocks(page, "python")
+    assert examples
+    exec(compile("\n".join(examples), page, "exec"), {})
 
 
-def test_command_examples(cli):
-    lines = [shlex.split(line, comments=True) for line in "".join(blocks("docs/commands.md", "sh")).splitlines()]
-    examples = [arguments for _, *arguments in lines if arguments[0] != "demo"]  # which has a test of its own
-    assert len(examples) > 5
-    for arguments in examples:
+def commands(page):
+    """The page's calls of nextpick, but for two that have tests of their own."""
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    calls = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("nextpick ")]
+    return [arguments for arguments in calls if arguments[0] not in ("demo", "serve")]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/commands.md", "docs/input.md", "docs/evaluation.md"])
+def test_command_examples(cli, page):
+    for name in ("log.csv", "train.csv", "test.csv"):
+        shutil.copy("ratings.csv", name)
+    assert commands(page)
+    for arguments in commands(page):
         assert cli(*arguments).out
+
+
+def test_the_daily_loop(cli):
+    ratings = pl.read_csv("ratings.csv")
+    ratings.head(390).write_csv("events.csv")
+    ratings.tail(10).write_csv("today.csv")
+    shutil.copy("movies.csv", "items.csv")
+    Store("model.db", create=True).database.close()  # as `serve` does
+    for arguments in commands("docs/operating.md"):
+        assert cli(*arguments).out
+    for page in ("docs/operating.md", "docs/serving.md"):
+        exec(compile("\n".join(blocks(page, "python")), page, "exec"), {"nextpick": nextpick})
+    assert nextpick.load("model").log.histories.n_events == 400
 
 
 def test_the_example_of_adding_a_model_learns(cli, tmp_path, monkeypatch):
     (tmp_path / "last_item.py").write_text(blocks("docs/architecture.md", "python")[0])
-    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("sys.path", [*sys.path])  # `train` adds the current folder
     cli("train", "ratings.csv", "--out", "model", "--model", "last_item:LastItem")
     assert cli("recommend", "model", "296", "--json").json["items"][0]["item"] == "297"

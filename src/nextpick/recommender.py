@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
@@ -142,8 +142,7 @@ class Recommender:
         return Prefixes.whole(histories if known.all() else histories.where(known), new_visit)
 
     def excluded(self, prefixes: Prefixes, seen: str = "auto") -> ItemLists | None:
-        if seen not in ("auto", "keep", "drop"):
-            raise InputError(f"seen is auto, keep or drop, not {seen!r}.")
+        check_seen(seen)
         if (self.card.seen if seen == "auto" else seen) == "keep":
             return None
         if self.log.seen_types:
@@ -229,6 +228,11 @@ class Recommender:
             return [Reason(ids[e], int(positions[e]), float(column[e]), self.title(ids[e])) for e in best]
 
         return [replace(pick, because=reasons(column)) for pick, column in zip(picks, added.T, strict=True)]
+
+
+def check_seen(seen: str) -> None:
+    if seen not in get_args(Seen):
+        raise InputError(f"seen is auto, keep or drop, not {seen!r}.")
 
 
 def checked_k(k: int) -> int:

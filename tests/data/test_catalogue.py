@@ -3,7 +3,7 @@ import pytest
 from data.logs import log_of
 
 from nextpick.data.catalogue import Catalogue
-from nextpick.data.reading import read_catalogue
+from nextpick.data.sources import read_catalogue
 from nextpick.errors import InputError
 
 TITLES = {

@@ -14,7 +14,8 @@ from nextpick.data.options import ReadOptions
 from nextpick.settings import parse_model, parse_settings, parse_sweep
 
 if TYPE_CHECKING:
-    from nextpick.evaluation.results import Evaluation, Scores
+    from nextpick.evaluation.comparing import Evaluation
+    from nextpick.evaluation.results import Scores
 
 MODEL_HELP = "NAME, NAME:KEY=VALUE,... or my_module:MyModel. Repeat it to compare. Without it: blend and popular."
 

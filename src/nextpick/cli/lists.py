@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nextpick.answers import Pick, Recommendations
-from nextpick.cli.options import JsonOption, reading_options
+from nextpick.cli.options import JsonOption, ModelArgument, reading_options
 from nextpick.cli.output import note, print_json, print_line, print_table
 from nextpick.data.options import ReadOptions
 from nextpick.errors import InputError, listed
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 ROWS_SHOWN = 2000  # more than this is a job for --out
 
-ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that `nextpick train` made.")]
 KOption = Annotated[int, typer.Option("-k", metavar="N", help="The length of a list.")]
 AllowOption = Annotated[list[str] | None, typer.Option(metavar="ITEM", help="List only these items.")]
 DenyOption = Annotated[list[str] | None, typer.Option(metavar="ITEM", help="Never list these items.")]

@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -11,6 +12,7 @@ from pydantic.fields import FieldInfo
 from nextpick.data.options import ReadOptions
 
 LogArgument = Annotated[str, typer.Argument(metavar="LOG", help="A file, a quoted glob, or a mixing recipe (.toml).")]
+ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that `nextpick train` made.")]
 ItemsOption = Annotated[
     list[str] | None,
     typer.Option("--items", metavar="CATALOG", help="Titles and categories. Repeat it to join files on the id."),

@@ -7,8 +7,7 @@ from typing import Annotated
 
 import typer
 
-from nextpick.cli.lists import ModelArgument
-from nextpick.cli.options import JsonOption
+from nextpick.cli.options import JsonOption, ModelArgument
 from nextpick.cli.output import note, print_json, print_line, print_table
 from nextpick.errors import InputError
 

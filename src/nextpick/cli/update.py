@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nextpick.cli.options import ItemsOption, JsonOption, reading_options
+from nextpick.cli.options import ItemsOption, JsonOption, ModelArgument, reading_options
 from nextpick.cli.output import note, print_json, print_line, print_table
-from nextpick.cli.serving import ModelArgument
 from nextpick.cli.training import DeviceOption, SeedOption, TimeLimitOption, progress_display, start_command
 from nextpick.data.options import ReadOptions
 

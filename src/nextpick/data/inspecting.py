@@ -9,8 +9,9 @@ from nextpick.data.catalogue import Catalogue
 from nextpick.data.files.roles import NoOwnerError
 from nextpick.data.frames import event_frames
 from nextpick.data.log import Log
-from nextpick.data.reading import read_catalogue, read_events
+from nextpick.data.reading import read_events
 from nextpick.data.report import Report
+from nextpick.data.sources import read_catalogue
 from nextpick.data.statistics import statistics
 from nextpick.data.writing import with_iso_times
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 from statistics import stdev
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,9 +16,31 @@ from nextpick.errors import InputError
 from nextpick.evaluation.entries import Entry
 from nextpick.evaluation.groups import Group, breakdowns
 from nextpick.evaluation.protocols import Protocol
-from nextpick.evaluation.results import CHOOSING_METRIC, Evaluation, Result, Sample
+from nextpick.evaluation.results import CHOOSING_METRIC, Findings, Result, Sample
 from nextpick.evaluation.runs import SAMPLE_LENGTH, Outcome, sample_rows
 from nextpick.evaluation.wording import protocol_in_words
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Evaluation(Findings):
+    """The findings, and the forms that they can be put in."""
+
+    def summary(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+    def frame(self) -> pl.DataFrame:
+        """A row for each result, and a column for each metric."""
+        import polars as pl
+
+        return pl.DataFrame([{"model": r.label, "chosen": r.chosen, **r.metrics} for r in self.results])
+
+    def write_report(self, path: str | os.PathLike[str]) -> None:
+        """One HTML page that needs no other file."""
+        from nextpick.evaluation.report import write_report
+
+        write_report(self, path)
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from nextpick.evaluation.results import CHOOSING_METRIC, Evaluation, Result, Scores
+from nextpick.evaluation.results import CHOOSING_METRIC, Findings, Result, Scores
 from nextpick.evaluation.wording import BREAKDOWNS, metric_name
 from nextpick.settings import text_of
 
@@ -36,12 +36,12 @@ STYLE = {
 Chart = tuple[str, str]  # what it shows, and a data URI
 
 
-def colours(evaluation: Evaluation) -> dict[str, str]:
+def colours(evaluation: Findings) -> dict[str, str]:
     """One colour for each model, throughout the page."""
     return dict(zip((result.family for result in evaluation.chosen), cycle(COLOURS)))
 
 
-def charts(evaluation: Evaluation) -> dict[str, list[Chart]]:
+def charts(evaluation: Findings) -> dict[str, list[Chart]]:
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
         return {
@@ -51,7 +51,7 @@ def charts(evaluation: Evaluation) -> dict[str, list[Chart]]:
         }
 
 
-def _curves(evaluation: Evaluation) -> Iterator[Chart]:
+def _curves(evaluation: Findings) -> Iterator[Chart]:
     learners = [result for result in evaluation.chosen if any(result.curves)]
     for x in ("seconds", "epoch") if learners else ():
         axes = _axes(x.capitalize(), "Validation NDCG, whole ranking")
@@ -63,7 +63,7 @@ def _curves(evaluation: Evaluation) -> Iterator[Chart]:
         yield f"Validation quality by {x}", _uri(axes)
 
 
-def _sweeps(evaluation: Evaluation, winner: Result) -> Iterator[Chart]:
+def _sweeps(evaluation: Findings, winner: Result) -> Iterator[Chart]:
     """For each swept setting, the line through the winner: the other settings stay at their chosen values."""
     for key in winner.swept:
         line = [
@@ -86,7 +86,7 @@ def _sweeps(evaluation: Evaluation, winner: Result) -> Iterator[Chart]:
         yield f"{winner.family}, by {key}", _uri(axes)
 
 
-def _breakdown(evaluation: Evaluation, kind: str) -> Chart:
+def _breakdown(evaluation: Findings, kind: str) -> Chart:
     sizes, results, metric = evaluation.groups[kind], evaluation.chosen, evaluation.metric
     axes, width = _axes("", metric_name(metric), wide=kind == "source"), 0.8 / len(results)
     for number, result in enumerate(results):

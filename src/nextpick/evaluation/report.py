@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nextpick.errors import InputError
 from nextpick.evaluation import plots, wording
-from nextpick.evaluation.results import CHOOSING_METRIC, Evaluation
+from nextpick.evaluation.results import CHOOSING_METRIC, Findings
 from nextpick.settings import text_of
 
 
@@ -22,7 +22,7 @@ def check_destination(path: Path) -> None:
         raise InputError(f"Cannot write the report to {path}: you cannot write in {nearest}. Choose another place.")
 
 
-def write_report(evaluation: Evaluation, path: str | os.PathLike[str]) -> None:
+def write_report(evaluation: Findings, path: str | os.PathLike[str]) -> None:
     check_destination(path := Path(path))
     page = render(evaluation)
     try:
@@ -32,7 +32,7 @@ def write_report(evaluation: Evaluation, path: str | os.PathLike[str]) -> None:
         raise InputError(f"Cannot write the report to {path}: {error.strerror}. Choose another place.") from error
 
 
-def render(evaluation: Evaluation) -> str:
+def render(evaluation: Findings) -> str:
     environment = Environment(
         loader=PackageLoader("nextpick.evaluation", "."),
         autoescape=True,

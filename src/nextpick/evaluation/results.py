@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import BaseModel
-
-if TYPE_CHECKING:
-    import polars as pl
 
 CHOOSING_METRIC = "ndcg@10"  # on validation data, for a sweep
 
@@ -59,7 +55,9 @@ class Sample(BaseModel):
     lists: dict[str, list[tuple[str, bool]]]  # by label: each item, and whether it is a target
 
 
-class Evaluation(Size):
+class Findings(Size):
+    """All that a study found. The report is made from this."""
+
     name: str
     split: str
     seen: str
@@ -88,18 +86,3 @@ class Evaluation(Size):
     def chosen(self) -> list[Result]:
         """One result for each model, best first."""
         return sorted((r for r in self.results if r.chosen), key=lambda result: -result.metrics[self.metric])
-
-    def summary(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
-
-    def frame(self) -> pl.DataFrame:
-        """A row for each result, and a column for each metric."""
-        import polars as pl
-
-        return pl.DataFrame([{"model": r.label, "chosen": r.chosen, **r.metrics} for r in self.results])
-
-    def write_report(self, path: str | os.PathLike[str]) -> None:
-        """One HTML page that needs no other file."""
-        from nextpick.evaluation.report import write_report
-
-        write_report(self, path)

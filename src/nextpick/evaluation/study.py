@@ -13,13 +13,12 @@ from nextpick.data.options import ReadOptions
 from nextpick.data.reading import read_events
 from nextpick.errors import DivergedError, InputError, listed
 from nextpick.evaluation import cache as caching
-from nextpick.evaluation.comparing import Finished, compare
+from nextpick.evaluation.comparing import Evaluation, Finished, compare
 from nextpick.evaluation.entries import Entry, entries_of
 from nextpick.evaluation.protocols import Protocol
-from nextpick.evaluation.results import Evaluation
 from nextpick.evaluation.runs import Outcome, run_entry
 from nextpick.models import DEFAULT
-from nextpick.recommender import Seen, checked_k
+from nextpick.recommender import Seen, check_seen, checked_k
 from nextpick.training.run import Progress
 
 DEFAULT_MODELS = (DEFAULT, "popular")
@@ -124,8 +123,7 @@ class Runner:
 def _check_options(entries: list[Entry], seeds: int, seen: str, against: str | None) -> None:
     if not isinstance(seeds, int) or seeds < 1:
         raise InputError(f"seeds is the number of runs of each model: a whole number from 1, not {seeds!r}.")
-    if seen not in ("auto", "keep", "drop"):
-        raise InputError(f"seen is auto, keep or drop, not {seen!r}.")
+    check_seen(seen)
     names = dict.fromkeys(name for entry in entries for name in (entry.family, entry.label))
     if against is not None and against not in names:
         raise InputError(f"--against names one of the models that are compared ({listed(names)}), not {against!r}.")

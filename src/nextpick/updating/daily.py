@@ -17,7 +17,8 @@ from nextpick.api import load_version, start_run
 from nextpick.data.catalogue import Catalogue
 from nextpick.data.log import Log
 from nextpick.data.merging import erase_users, merge
-from nextpick.data.reading import read_catalogue, read_like, with_catalogue
+from nextpick.data.reading import read_like
+from nextpick.data.sources import read_catalogue, with_catalogue
 from nextpick.data.vocabulary import UNKNOWN
 from nextpick.errors import InputError
 from nextpick.folder import check_destination, current_version

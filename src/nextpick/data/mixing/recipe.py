@@ -14,9 +14,9 @@ from nextpick.data import limits
 from nextpick.data.log import Log
 from nextpick.data.mixing.pooling import Source, pool
 from nextpick.data.options import ReadOptions, Thinning
-from nextpick.data.reading import read_catalogue, read_events, with_catalogue
 from nextpick.data.refining import MINIMUMS, refine
 from nextpick.data.sessions import SessionRule
+from nextpick.data.sources import read_source, with_items
 from nextpick.data.thinning import ALL_SOURCES, thin
 from nextpick.errors import InputError
 
@@ -65,7 +65,8 @@ def read_recipe(path: Path, given: ReadOptions) -> Log:
         rules.append(SessionRule.of(ReadOptions.parse(options)))
         options |= {"session_gap": None, "seen_type": ()}
         try:
-            log = read_events(_beside(path.parent, entry.events), items=entry.catalogues(path.parent), **options)
+            log = read_source(_beside(path.parent, entry.events), ReadOptions.parse(options))
+            log = with_items(log, entry.catalogues(path.parent), **options)
             if entry.session_gap and log.histories.times is None:
                 raise InputError("session_gap needs times, and there are none. Name their column with time_col.")
         except InputError as error:
@@ -82,9 +83,7 @@ def read_recipe(path: Path, given: ReadOptions) -> Log:
     mix = _cut_sessions(mix, timed, SessionRule.of(top))
     thinning = {at: options.thin for at, options in [(ALL_SOURCES, top), *enumerate(entries)] if options.thin}
     mix = replace(mix, histories=thin(mix.histories, thinning), thinning=thinning)
-    if catalogues := top.catalogues(path.parent):
-        mix = with_catalogue(mix, read_catalogue(catalogues, **top.reading()))
-    return mix
+    return with_items(mix, top.catalogues(path.parent), **top.reading())
 
 
 def _parse(path: Path, given: ReadOptions) -> tuple[MixOptions, list[SourceOptions]]:
