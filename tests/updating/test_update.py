@@ -174,3 +174,17 @@ def test_an_update_is_read_as_the_first_log_was(tmp_path):
     unrated = pl.DataFrame({"user": "ann", "item": "e", "time": "2024-02-01 10:00"})
     assert history(update(tmp_path, unrated).model, "ann") == [*"abde"]
     assert history(update(tmp_path, log, min_rating=1).model, "ann") == [*"abcde"]
+
+
+@pytest.mark.parametrize("top", ["", "id_kind = 'sku'"])
+def test_a_mix_refuses_one_sources_own_file(tmp_path, top):
+    FIRST.write_csv(tmp_path / "first.csv")
+    day(1, ["ab"]).write_csv(today := tmp_path / "today.csv")
+    recipe = tmp_path / "mix.toml"
+    recipe.write_text("\n".join([top, *(f"[[source]]\nname = '{name}'\nevents = 'first.csv'" for name in "xy")]))
+    nextpick.train(recipe, "popular").save(folder := tmp_path / "model")
+    with pytest.raises(nextpick.InputError, match="Update with the recipe"):
+        update(folder, today)
+    recipe.write_text(f"{top}\n[[source]]\nname = 'y'\nevents = 'today.csv'")
+    done = update(folder, recipe)
+    assert (done.new_events, done.new_users, done.new_items) == (2, 0, 0)

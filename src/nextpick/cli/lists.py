@@ -72,6 +72,9 @@ def recommend(
     answer = model.recommend(_ids(model, history) if history else None, k, user=user, explain=explain, **options)
     if answer.unknown:
         note(f"Unknown items, left out of the history: {listed(answer.unknown)}")
+        typed = {id_.casefold() for id_ in answer.unknown}
+        if alike := [id_ for id_ in model.log.items if id_.casefold() in typed]:
+            note(f"Letter case counts in ids. The model knows: {listed(alike)}")
     if user is not None and user not in model.log.users:
         note(f"The model knows no user {user!r}. Ids are compared as text.")
     if answer.basis == "popular":

@@ -11,7 +11,8 @@ from nextpick.data.log import Log
 from nextpick.data.mixing.recipe import read_recipe
 from nextpick.data.options import ReadOptions
 from nextpick.data.sources import read_source, with_items
-from nextpick.errors import NoColumnError
+from nextpick.data.vocabulary import UNKNOWN
+from nextpick.errors import InputError, NoColumnError, listed
 
 
 def read_events(log: Any, *, items: Any = None, **options: Any) -> Log:
@@ -35,5 +36,21 @@ def read_like(log: Any, first: Log, **options: Any) -> Log:
             if kept.pop(error.option, None) is None:
                 raise
         else:
+            _refuse_bare_ids(result, first)
             remarks = [f"Options kept from training: {', '.join(kept).replace('_', '-')}."] if kept else []
             return replace(result, report=result.report.remarking(*remarks))
+
+
+def _refuse_bare_ids(log: Log, mix: Log) -> None:
+    """One source's own file would bring all its items or users into a mix a second time."""
+    if mix.id_map is None or len(log.sources):
+        return
+    if ":" in mix.items[0]:
+        is_bare = (mix.item_indices(log.items) == UNKNOWN).all()
+    else:  # the sources share their item ids
+        is_bare = any(f"{source}:{user}" in mix.users for source in mix.sources for user in log.users)
+    if is_bare:
+        raise InputError(
+            f"The model's ids begin with their source ({listed(mix.sources)}), and those of {log.report.name} do not. "
+            "Update with the recipe, or with a new one that has this file as that source's events."
+        )

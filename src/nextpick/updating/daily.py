@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from nextpick.api import load_version, start_run
 from nextpick.data.catalogue import Catalogue
@@ -108,6 +108,7 @@ def update_in(
     in_place = out.exists() and out.samefile(folder)
 
     with _turn(folder, run) if in_place else nullcontext(), seeded(run):
+        run.progress("Opening the model", 0, "")
         version, old = load_version(folder)
         if db is None:
             arrivals = Arrivals(None if log is None else read_like(log, old.log, **reading))
@@ -146,12 +147,16 @@ def update_in(
 @contextmanager
 def _turn(folder: Path, run: Run) -> Iterator[None]:
     """Updates of one folder take turns, so that each starts from the one before."""
-    run.progress("Opening the model, after any other update of it", 0, "")
+    lock = FileLock(folder / LOCK)
     try:
-        lock = FileLock(folder / LOCK).acquire()
+        try:
+            turn = lock.acquire(blocking=False)
+        except Timeout:
+            run.progress("Waiting for another update of this model", 0, "")
+            turn = lock.acquire()
     except OSError as error:
         raise InputError(f"Cannot update the model in {folder}: {error.strerror or error}.") from error
-    with lock:
+    with turn:
         yield
 
 
