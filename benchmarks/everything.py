@@ -178,24 +178,24 @@ def models(case: Case) -> Column:
 def limits(case: Case) -> Column:
     """What no command on this log can beat."""
     items = case.events["item"].n_unique()
-    table, queries = torch.randn(items, 128), torch.randn(64, 128)
-    many = min(seconds(torch.mm, queries, table.T) for _ in range(5))
+    table, queries = torch.randn(128, items), torch.randn(64, 128)
+    many = min(seconds(torch.mm, queries, table) for _ in range(5))
     return {
         "Limit: `import torch`, s": f"{seconds(subprocess.run, [sys.executable, '-c', 'import torch']):.1f}",
         "Limit: Polars reads the file, s": f"{seconds(pl.read_csv, case.log, infer_schema=False):.2f}",
-        "Limit: one product with the item table, ms": median_ms(lambda _: table @ queries[0], case.users),
+        "Limit: one product with the item table, ms": median_ms(lambda _: queries[:1] @ table, case.users),
         "Limit: such products in a batch, lists/s": f"{len(queries) / many:,.0f}",
     }
 
 
 def peer(case: Case) -> Column:
-    """RecTools' SASRec, on the users that the batches ask about."""
-    events = pl.read_csv(case.asked).select("user", "item")
+    """RecTools' SASRec, for an epoch on the users that the batches ask about. It needs three events of each."""
+    events = pl.read_csv(case.asked).select("user", "item").filter(pl.len().over("user") > 2)
     last = pl.col("user").is_last_distinct()
     events.filter(~last).write_csv(train := case.folder / "peer-train.csv")
     events.filter(last).write_csv(test := case.folder / "peer-test.csv")
     result = run_peer("rectools", "sasrec", train, test, 0.001, folder=case.folder)
-    targets = len(events) - 2 * len(case.users)
+    targets = len(events) - 2 * events["user"].n_unique()
     speeds = targets / result["curve"][0]["seconds"], result["one_list_ms"], result["lists_per_second"]
     return {"RecTools' SASRec": "{:,.0f} · {:.1f} · {:,.0f}".format(*speeds)}
 
@@ -227,6 +227,7 @@ def main() -> None:
                 paths[name] = commands(case) | python(case) | http(case) | limits(case)
             if "models" in options.parts and name in SIZES:
                 of_models[name] = models(case) | (peer(case) if "peer" in options.parts and name != "tenfold" else {})
+            print(name, paths.get(name), of_models.get(name), file=sys.stderr)
     for columns in filter(None, (paths, of_models)):
         print_table(columns)
 

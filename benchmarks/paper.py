@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import argparse
 import multiprocessing
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import cache, partial
 from pathlib import Path
 
@@ -48,7 +48,7 @@ CHANGES = [
     *(f"window={window},horizon={horizon}" for window in WINDOWS for horizon in HORIZONS),
 ]
 KS, SEEDS = (1, 5, 10), (0, 1, 2)  # only the unchanged row of the studies takes every seed
-METRICS = ["map", *(f"{name}@{k}" for name in ("precision", "recall") for k in KS)]
+METRICS = {f"{name[0].upper()}@{k}": f"{name}@{k}" for name in ("precision", "recall") for k in KS}
 
 Job = tuple[str, str, int]  # data set, model, seed
 Results = dict[Job, Estimate]
@@ -85,26 +85,33 @@ def with_interval(estimate: Estimate, metric: str, sign: str = "") -> str:
     return f"{scores.metrics[metric]:{sign}.4f} [{low:{sign}.4f}, {high:{sign}.4f}]"
 
 
-def table(rows: dict[str, Estimate], reference: str, metrics: list[str]) -> Iterator[str]:
-    """The first metric has its interval, and its paired difference from the reference row."""
-    first, *others = metrics
-    yield "| " + " | ".join(["", first, f"less `{reference}`", *others]) + " |"
-    yield "|---" * (len(metrics) + 2) + "|"
-    for label, estimate in rows.items():
-        difference = "" if estimate is rows[reference] else with_interval(estimate - rows[reference], first, "+")
-        values = [f"{estimate.scores().metrics[metric]:.4f}" for metric in others]
-        yield "| " + " | ".join([f"`{label}`", with_interval(estimate, first), difference, *values]) + " |"
+def markdown(header: list[str], rows: Iterable[list[str]]) -> str:
+    return "\n".join("| " + " | ".join(cells) + " |" for cells in (header, ["---"] * len(header), *rows))
 
 
-def tables(results: Results) -> Iterator[str]:
-    for data, model in STUDIED.items():
-        yield f"\n## {data}\n"
-        yield from table({name: results[data, name, 0] for name in (*METHODS, PRESETS[data])}, "ddosrec", METRICS)
-        yield f"\n## {data}: changes to {model}\n"
-        rows = {f"seed {seed}": results[data, model, seed] for seed in SEEDS}
-        yield from table(rows | {change: results[studied(data, change)] for change in CHANGES}, "seed 0", METRICS)
-    yield "\n## ml-100k\n"
-    yield from table({name: results["ml-100k", name, 0] for name in METHODS}, "popular", ["precision@10", "map"])
+def against(estimate: Estimate, reference: Estimate, metric: str = "map") -> str:
+    return "" if estimate is reference else with_interval(estimate - reference, metric, "+")
+
+
+def methods_table(results: Results, data: str) -> str:
+    def row(name: str) -> list[str]:
+        estimate = results[data, name, 0]
+        others = (f"{estimate.scores().metrics[metric]:.4f}" for metric in METRICS.values())
+        return [f"`{name}`", with_interval(estimate, "map"), against(estimate, results[data, "ddosrec", 0]), *others]
+
+    names = [*METHODS, PRESETS[data]] if data in PRESETS else METHODS
+    return markdown(["Model", "MAP", "MAP less `ddosrec`", *METRICS], map(row, names))
+
+
+def studies_table(results: Results) -> str:
+    def cells(job: Job) -> list[str]:
+        unchanged = results[job[0], STUDIED[job[0]], 0]
+        return [f"{results[job].scores().metrics['map']:.4f}", against(results[job], unchanged)]
+
+    rows = {f"None, seed {seed}": [(data, model, seed) for data, model in STUDIED.items()] for seed in SEEDS}
+    rows |= {f"`{change}`": [studied(data, change) for data in STUDIED] for change in CHANGES}
+    header = ["Change", *(name for data in STUDIED for name in (f"MAP on {data}", "less the first row"))]
+    return markdown(header, ([label, *(cell for job in own for cell in cells(job))] for label, own in rows.items()))
 
 
 def draw(results: Results, path: Path) -> None:
@@ -130,7 +137,9 @@ def main() -> None:
     options = parser.parse_args()
     with multiprocessing.get_context("spawn").Pool(options.workers) as pool:
         results = dict(zip(jobs(), pool.imap(partial(measure, options.data), jobs()), strict=True))
-    print("\n".join(tables(results)))
+    for data in FILES:
+        print(f"## {data}\n\n{methods_table(results, data)}\n")
+    print(f"## Studies\n\n{studies_table(results)}")
     draw(results, options.picture)
 
 
