@@ -30,13 +30,14 @@ PRESETS = {
     "ml-1m": "ddosrec:preset=paper-ml-1m",
     "gowalla-recent": "ddosrec:preset=paper-gowalla",
 }
-STUDIED = {  # the preset, with larger steps so that it gets far on a short budget
-    "ml-1m": "ddosrec:preset=paper-ml-1m,epochs=1,batch_size=512,learning_rate=0.01",
-    "gowalla-recent": "ddosrec:preset=paper-gowalla,epochs=4,batch_size=1024,learning_rate=0.01",
+STUDIED = {  # on a short budget, the paper's loss and optimiser learn little but popularity
+    "ml-1m": f"{PRESETS['ml-1m']},loss=softmax,negatives=768,muon=true,learning_rate=0.01,batch_size=1024,epochs=0.6",
+    "gowalla-recent": "ddosrec:window=1,horizon=1,width=50,"
+    "weight_decay=0.2,learning_rate=0.02,batch_size=1024,epochs=4",
 }
-UNCHANGED = {  # changes that the preset already has
+UNCHANGED = {  # changes that those settings already have
     "ml-1m": {"width=20", "depth=3", "window=6,horizon=3"},
-    "gowalla-recent": {"width=100", "depth=3", "window=1,horizon=1"},
+    "gowalla-recent": {"width=50", "depth=3", "window=1,horizon=1"},
 }
 WINDOWS, HORIZONS = (1, 3, 6, 9), (1, 2, 3)
 CHANGES = [
