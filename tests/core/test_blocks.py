@@ -64,9 +64,7 @@ def test_orthogonalising_brings_singular_values_near_one():
     assert values.max() < 1.3
 
 
-@pytest.mark.parametrize("row_wise_above", [0, 1000])
-def test_adam_equals_pytorchs_on_the_rows_that_it_touches(monkeypatch, row_wise_above):
-    monkeypatch.setattr(optimiser, "ROW_WISE_ABOVE", row_wise_above)
+def test_adam_equals_pytorchs():
     ours = torch.nn.Parameter(torch.randn(6, 3))
     theirs, rows = torch.nn.Parameter(ours.detach().clone()), torch.tensor([4, 1, 4])
     adam, reference = optimiser.Adam([ours], decay=0), torch.optim.Adam([theirs], 0.1, optimiser.BETAS)
@@ -77,6 +75,19 @@ def test_adam_equals_pytorchs_on_the_rows_that_it_touches(monkeypatch, row_wise_
         theirs[rows].square().sum().backward()
         reference.step()
     torch.testing.assert_close(ours, theirs)
+
+
+def test_rows_that_are_skipped_now_and_then_move_as_under_dense_adam_without_momentum():
+    ours = torch.nn.Parameter(torch.randn(6, 1))
+    theirs = torch.nn.Parameter(ours.detach().clone())
+    row_wise, reference = optimiser.RowWise(ours, decay=0), torch.optim.Adam([theirs], 0.1, (0.0, optimiser.BETAS[1]))
+    for rows in map(torch.tensor, [[4, 1, 4], *[[1]] * 200, [4, 2], [2]]):
+        F.embedding(rows, ours, sparse=True).sum().backward()
+        row_wise.step(0.1)
+        reference.zero_grad()
+        theirs[rows].sum().backward()
+        reference.step()
+    torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=0)
 
 
 def test_counts_fall_with_distance_and_stay_within_a_history():

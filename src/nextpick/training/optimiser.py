@@ -1,4 +1,4 @@
-"""AdamW for most weights, row by row for large tables, and Muon for the matrices that a network names.
+"""AdamW for most weights, RMSprop row by row for large tables, and Muon for the matrices that a network names.
 
 These use PyTorch's functional kernel: its optimiser classes import its compiler, which takes seconds,
 and its Muon always works in bfloat16, which is slow on processors without it.
@@ -14,10 +14,11 @@ from torch import Tensor
 from torch.optim.adamw import adamw
 
 from nextpick.training.hardware import has_bfloat16
-from nextpick.training.network import Network
+from nextpick.training.network import Network, Table
 
 ROW_WISE_ABOVE = 100_000  # rows; below this, one fused pass over the table is as quick
 BETAS = (0.9, 0.999)  # a long memory, since most rows of a table get a gradient only now and then
+EPSILON = 1e-8
 MUON_MOMENTUM = 0.9
 
 
@@ -30,14 +31,17 @@ class Adam:
     @torch.no_grad()
     def step(self, rate: float) -> None:
         """Apply the gradients, and clear them."""
-        whole = []
+        entries = []
         for weight, moments in self._moments.items():
             grad, weight.grad = weight.grad, None
-            if grad is not None and grad.is_sparse and weight.is_cpu and len(weight) > ROW_WISE_ABOVE:
-                self._update_rows(weight, grad, rate)
-            elif grad is not None:
-                whole.append((weight, self._densified(weight, grad), *moments))
-        self._adamw(whole, rate)
+            if grad is not None:
+                entries.append((weight, self._densified(weight, grad), *moments))
+        if entries:
+            weights, grads, means, squares, steps = map(list, zip(*entries, strict=True))
+            adamw(
+                weights, grads, means, squares, [], steps, fused=True, amsgrad=False, maximize=False,
+                beta1=BETAS[0], beta2=BETAS[1], lr=rate, weight_decay=self.decay, eps=EPSILON,
+            )  # fmt: skip
 
     def _densified(self, weight: Tensor, grad: Tensor) -> Tensor:
         if not grad.is_sparse:
@@ -46,22 +50,34 @@ class Adam:
             self._dense_grads[weight] = torch.empty_like(weight)
         return self._dense_grads[weight].zero_().index_add_(0, grad._indices()[0], grad._values())
 
-    def _update_rows(self, weight: Tensor, grad: Tensor, rate: float) -> None:
-        rows, slots = grad._indices()[0].unique(return_inverse=True)
-        summed = weight.new_zeros(len(rows), weight.shape[1]).index_add_(0, slots, grad._values())
-        mean, square, steps = self._moments[weight]
-        parts = [table.index_select(0, rows) for table in (weight, mean, square)]
-        self._adamw([(parts[0], summed, parts[1], parts[2], steps)], rate)
-        for table, part in zip((weight, mean, square), parts, strict=True):
-            table.index_copy_(0, rows, part)
 
-    def _adamw(self, entries: list[tuple[Tensor, Tensor, Tensor, Tensor, Tensor]], rate: float) -> None:
-        if entries:
-            weights, grads, means, squares, steps = map(list, zip(*entries, strict=True))
-            adamw(
-                weights, grads, means, squares, [], steps, fused=True, amsgrad=False, maximize=False,
-                beta1=BETAS[0], beta2=BETAS[1], lr=rate, weight_decay=self.decay, eps=1e-8,
-            )  # fmt: skip
+class RowWise:
+    """RMSprop with one number for each row of a table. A step reads and writes only the rows that have a gradient.
+
+    That number fades during the steps that skip its row, so a rare row moves as far as Adam's momentum would carry it.
+    """
+
+    def __init__(self, table: Tensor, decay: float) -> None:
+        self.table, self.decay, self.steps = table, decay, 0
+        self._squares = table.new_zeros(len(table))
+        self._touched_at = torch.zeros(len(table), dtype=torch.int64)
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        grad, self.table.grad = self.table.grad, None
+        if grad is None:
+            return
+        self.steps += 1
+        rows, slots = grad._indices()[0].unique(return_inverse=True)
+        summed = self.table.new_zeros(len(rows), self.table.shape[1]).index_add_(0, slots, grad._values())
+        squares = self._squares[rows] * BETAS[1] ** (self.steps - self._touched_at[rows])
+        squares.add_(summed.norm(dim=1).square_(), alpha=(1 - BETAS[1]) / summed.shape[1])
+        self._squares[rows], self._touched_at[rows] = squares, self.steps
+        sizes = (squares / (1 - BETAS[1] ** self.steps)).sqrt_().add_(EPSILON)
+        moved = (
+            self.table.index_select(0, rows).mul_(1 - rate * self.decay).addcdiv_(summed, sizes[:, None], value=-rate)
+        )
+        self.table.index_copy_(0, rows, moved)
 
 
 class Muon:
@@ -87,12 +103,18 @@ class Muon:
 class Optimiser:
     def __init__(self, network: Network) -> None:
         matrices, decay = network.matrices(), network.config.weight_decay
-        self._muon = Muon(matrices, decay)
-        self._adam = Adam((weight for weight in network.parameters() if weight not in set(matrices)), decay)
+        tables = [
+            module.weight
+            for module in network.modules()
+            if isinstance(module, Table) and module.weight.is_cpu and len(module.weight) > ROW_WISE_ABOVE
+        ]  # a GPU passes over a whole table sooner than it can tell the host which rows differ
+        others = set(matrices + tables)
+        adam = Adam((weight for weight in network.parameters() if weight not in others), decay)
+        self._parts: list[Adam | Muon | RowWise] = [Muon(matrices, decay), adam, *(RowWise(t, decay) for t in tables)]
 
     def step(self, rate: float) -> None:
-        self._muon.step(rate)
-        self._adam.step(rate)
+        for part in self._parts:
+            part.step(rate)
 
 
 def orthogonalised(matrices: Tensor) -> Tensor:
