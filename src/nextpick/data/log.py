@@ -57,9 +57,14 @@ class Log:
         return len(self.histories) - len(self.users)
 
     @cached_property
+    def anonymous(self) -> Vocabulary:
+        """The ids of the sessions that belong to no user."""
+        return Vocabulary(self.sessions.ids[: self.n_anonymous])
+
+    @cached_property
     def owners(self) -> list[str]:
         """The id of each history."""
-        return self.users.ids + self.sessions.ids[: self.n_anonymous]
+        return self.users.ids + self.anonymous.ids
 
     @property
     def notes(self) -> list[str]:
@@ -126,8 +131,7 @@ class Log:
 
     def with_session_starts(self, opens: np.ndarray, rule: SessionRule) -> Log:
         histories = replace(self.histories, sessions=running_count(opens))
-        anonymous = Vocabulary(self.sessions.ids[: self.n_anonymous])
-        return replace(self, histories=histories, sessions=anonymous, session_rule=rule)
+        return replace(self, histories=histories, sessions=self.anonymous, session_rule=rule)
 
     def subset(self, keep: np.ndarray, *, keep_items: bool = False) -> Log:
         """The events under a mask as a log of their own: without emptied histories and items, and thinned afresh."""

@@ -20,11 +20,11 @@ def stacked(logs: Sequence[Log], items: Vocabulary) -> Log:
     Ids keep the first log's numbers, except that anonymous sessions move down behind new users.
     """
 
-    def union(ids: Callable[[Log], Any]) -> Vocabulary:
-        return Vocabulary(dict.fromkeys(chain.from_iterable(map(ids, logs))))
+    def union(ids: Callable[[Log], Vocabulary]) -> Vocabulary:
+        return ids(logs[0]).extended(chain.from_iterable(map(ids, logs[1:])))
 
     users, types, sources = union(lambda log: log.users), union(lambda log: log.types), union(lambda log: log.sources)
-    anonymous = union(lambda log: log.sessions.ids[: log.n_anonymous])
+    anonymous = union(lambda log: log.anonymous)
     sessions = anonymous.extended(union(lambda log: log.sessions))
     owners = np.concatenate([history_numbers(log, users, anonymous) for log in logs])
     lengths = np.concatenate([log.histories.lengths for log in logs])
@@ -69,7 +69,7 @@ def stacked(logs: Sequence[Log], items: Vocabulary) -> Log:
 
 def history_numbers(log: Log, users: Vocabulary, anonymous: Vocabulary) -> np.ndarray:
     """Where each of a log's histories stands among these users, followed by these anonymous sessions."""
-    return np.concatenate([users.indices(log.users), len(users) + anonymous.indices(log.owners[len(log.users) :])])
+    return np.concatenate([users.indices(log.users), len(users) + anonymous.indices(log.anonymous)])
 
 
 def _translated(values: np.ndarray | None, old: Vocabulary, new: Vocabulary) -> np.ndarray | None:

@@ -24,11 +24,14 @@ class Vocabulary:
         return self._indices.get(id_, UNKNOWN)
 
     def indices(self, ids: Iterable[str]) -> np.ndarray:
+        if isinstance(ids, Vocabulary) and self.ids[: len(ids)] == ids.ids:  # what this one grew from needs no look-up
+            return np.arange(len(ids), dtype=np.int32)
         known = self._indices
         return np.array([known.get(id_, UNKNOWN) for id_ in ids], dtype=np.int32)
 
     def extended(self, ids: Iterable[str]) -> Vocabulary:
-        return Vocabulary(dict.fromkeys([*self.ids, *ids]))
+        new = [id_ for id_ in dict.fromkeys(ids) if id_ not in self]
+        return Vocabulary(self.ids + new) if new else self
 
     def take(self, indices: np.ndarray) -> Vocabulary:
         return Vocabulary(self.ids[index] for index in indices.tolist())

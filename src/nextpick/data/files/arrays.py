@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -28,34 +29,41 @@ ID_LIMITS = {"item": limits.ITEMS, "type": limits.TYPES, "source": limits.SOURCE
 
 
 def fetch_events(database: Database, roles: set[str], report: Report) -> tuple[Rows, dict[str, Any]]:
-    """The rows, and the vocabularies under the names that `Log` has for them."""
+    """The rows, and the vocabularies under the names that `Log` has for them. Uses `events` up."""
     ids = {f"{role}s": _number_ids(database, role, roles, report.name) for role in ID_ORDERS}
     present = [name for name, vocabulary in ids.items() if len(vocabulary)]
-    columns = _columns(roles, present)
-    owners = {"users": "users.n", "sessions": f"{len(ids['users'])} + sessions.n"}
-    owner = f"coalesce({', '.join(sql for name, sql in owners.items() if name in present)})"
-    select = ", ".join(f'{sql} AS "{name}"' for name, (sql, _) in columns.items())
-    joins = " ".join(f'LEFT JOIN {name} ON "{name.removesuffix("s")}" = {name}.id' for name in present)
-    query = f"SELECT {owner}::BIGINT AS owner, position::BIGINT AS position, {select} FROM events {joins}"
-
-    keys = allocated(database.value("SELECT count(*) FROM events"), np.int64)
-    arrays = {name: allocated(report.rows, dtype) for name, (_, dtype) in columns.items()}
     database.run("SET preserve_insertion_order = false")
-    done = 0
-    for batch in database.connection.sql(query).to_arrow_reader(BATCH_ROWS):
-        values: dict[str, np.ndarray] = {name: np.from_dlpack(batch[name]) for name in batch.column_names}
-        keys[done : done + len(batch)] = values["owner"] << POSITION_BITS | values["position"]
-        for name, array in arrays.items():
-            array[values["position"]] = values[name]
-        done += len(batch)
+
+    # A column at a time, so that each leaves DuckDB's memory as it arrives, and one table of ids has the cache.
+    arrays = {}
+    for name, (sql, dtype) in _columns(roles, present).items():
+        arrays[name] = array = allocated(report.rows, dtype)
+        for positions, values in _batches(database, ["position::BIGINT", sql], {name}.intersection(present)):
+            array[positions] = values
+        if name in ("times", "items"):
+            database.run(f"ALTER TABLE events DROP {name.removesuffix('s')}")
+
+    numbers = {"users": "users.n", "sessions": f"{len(ids['users'])} + sessions.n"}
+    owners = [name for name in numbers if name in present]
+    key = f"(coalesce({', '.join(numbers[name] for name in owners)})::BIGINT << {POSITION_BITS}) + position"
+    keys, done = allocated(database.value("SELECT count(*) FROM events"), np.int64), 0
+    for (some,) in _batches(database, [key], owners):
+        keys[done : (done := done + len(some))] = some
     return Rows(keys, arrays), ids
+
+
+def _batches(database: Database, values: list[str], vocabularies: Iterable[str]) -> Iterator[list[np.ndarray]]:
+    joins = " ".join(f'LEFT JOIN {name} ON "{name.removesuffix("s")}" = {name}.id' for name in vocabularies)
+    for batch in database.connection.sql(f"SELECT {', '.join(values)} FROM events {joins}").to_arrow_reader(BATCH_ROWS):
+        yield [np.from_dlpack(column) for column in batch.columns]
 
 
 def _columns(roles: set[str], vocabularies: list[str]) -> dict[str, tuple[str, Any]]:
     """The SQL and the type of each array."""
-    columns: dict[str, tuple[str, Any]] = {"items": ("items.n", np.int32)}
+    columns: dict[str, tuple[str, Any]] = {}
     if "time" in roles:
         columns["times"] = (f"coalesce(time, {NO_TIME})", np.int64)
+    columns["items"] = ("items.n", np.int32)
     if "step" in roles:
         columns["steps"] = (f"coalesce({number(Column('step'))}, 'inf')", np.float64)
     if "users" in vocabularies and "sessions" in vocabularies:

@@ -13,8 +13,8 @@ import duckdb
 
 from nextpick.errors import InputError
 
-MEMORY_MB = 750  # what DuckDB may hold before it spills, and...
-MEMORY_MB_PER_THREAD = 250  # ...what each thread's buffers need besides
+MEMORY_MB = 2250  # what DuckDB may hold before it spills: about 50 million events with short ids
+MEMORY_MB_PER_THREAD = 350  # many threads need more than that for their buffers
 MOST_THREADS = 8
 
 
@@ -41,7 +41,7 @@ def scratch_database(timezone: str) -> Iterator[Database]:
             database = Database(connection, Path(folder))
             threads = min(database.value("SELECT current_setting('threads')"), MOST_THREADS)
             database.run(f"""
-                SET threads = {threads}; SET memory_limit = '{MEMORY_MB + threads * MEMORY_MB_PER_THREAD}MB';
+                SET threads = {threads}; SET memory_limit = '{max(MEMORY_MB, threads * MEMORY_MB_PER_THREAD)}MB';
                 SET TimeZone = {literal(timezone)}; SET enable_progress_bar = false""")
             try:
                 yield database

@@ -32,13 +32,15 @@ def in_order(rows: Rows, n_users: int, options: ReadOptions) -> tuple[Histories,
     keys.sort()
     n_histories = (int(keys[-1]) >> POSITION_BITS) + 1
     offsets = keys.searchsorted(np.arange(n_histories + 1) << POSITION_BITS)
-    cuts = np.unique(offsets[offsets.searchsorted([*range(0, len(keys), CHUNK_EVENTS), len(keys)])])
-    for start, end in pairwise(cuts):
-        keys[start:end] = _positions_by_time(keys[start:end], columns)
-    positions, has_steps = keys, columns.pop("steps", None) is not None
-
-    sources = columns.pop("sources")[positions[offsets[:-1]]] if "sources" in columns else None
+    positions = np.bitwise_and(keys, (1 << POSITION_BITS) - 1, out=keys)
+    sources = columns.pop("sources", None)
     arrays = {name: gathered(columns.pop(name), positions) for name in list(columns)}
+    cuts = np.unique(offsets.searchsorted([*range(0, len(keys), CHUNK_EVENTS), len(keys)]))
+    for first, last in pairwise(cuts):
+        _sort_by_time(offsets[first : last + 1], {**arrays, "positions": positions})
+    has_steps = arrays.pop("steps", None) is not None
+
+    sources = None if sources is None else sources[positions[offsets[:-1]]]
     histories = Histories(offsets, users=owner_numbers(n_users, n_histories - n_users), sources=sources, **arrays)
     newest_first = options.newest_first
     if newest_first is None:
@@ -46,15 +48,17 @@ def in_order(rows: Rows, n_users: int, options: ReadOptions) -> tuple[Histories,
     return histories.reordered(_ties_reversed(histories)) if newest_first else histories, newest_first
 
 
-def _positions_by_time(keys: np.ndarray, columns: dict[str, np.ndarray]) -> np.ndarray:
-    """For a chunk of whole histories."""
-    owners, positions = keys >> POSITION_BITS, keys & (1 << POSITION_BITS) - 1
+def _sort_by_time(offsets: np.ndarray, columns: dict[str, np.ndarray]) -> None:
+    """Sort each of a few histories, in place."""
+    owners = np.arange(len(offsets) - 1).repeat(np.diff(offsets))
+    columns = {name: column[offsets[0] : offsets[-1]] for name, column in columns.items()}
     # Steps count from the start of a session, so two sessions of one day must not interleave.
     names = ("steps", "sessions", "times") if "steps" in columns else ("times",)
-    by = [columns[name][positions] for name in names if name in columns]
-    if not any(((values[1:] < values[:-1]) & (owners[1:] == owners[:-1])).any() for values in by):
-        return positions
-    return positions[np.lexsort((*by, owners))]
+    by = [columns[name] for name in names if name in columns]
+    if any(((values[1:] < values[:-1]) & (owners[1:] == owners[:-1])).any() for values in by):
+        order = np.lexsort((*by, owners))
+        for column in columns.values():
+            column[:] = column[order]
 
 
 def _tie_starts(histories: Histories) -> np.ndarray:

@@ -100,7 +100,9 @@ def _pooled_catalogue(sources: list[Source], items: BySourceId) -> Catalogue | N
 
 
 def _report(sources: list[Source], renamed: list[Log], mix: Log) -> Report:
-    holders = np.bincount(np.concatenate([np.unique(mix.items.indices(log.items)) for log in renamed]))
+    holders = np.zeros(len(mix.items), dtype=np.int64)
+    for log in renamed:
+        holders[mix.items.indices(log.items)] += 1  # once, even where two of a source's ids are one item
     shared = int((holders > 1).sum())
     remark = f"{shared:,} of {len(mix.items):,} items have events in more than one source."
     if not shared:
