@@ -53,6 +53,7 @@ def test_building_a_history_and_looking_up_a_user(visit, trained):
         titles = page.locator("#list span")
         expect(page.locator("#basis")).to_contain_text("Popular")
         page.locator("#search").press_sequentially("img src")
+        expect(page.locator("#found button")).to_have_count(1)  # the first letters found more
         page.locator("#found button").click()
         expect(titles).to_have_text([pick.title for pick in model.recommend([kit.MARKUP])])
         expect(page.locator("#list small").first).to_have_text(f"Because of Film {kit.MARKUP}")
