@@ -25,10 +25,12 @@ def export_vectors(model: Recommender, folder: str | os.PathLike[str], *, new_vi
 
     For a model with a sparse part, the result says how much the lists and their quality change without it.
     """
-    table, log = model.scorer.table(), model.log
-    if not table.shape[1]:
+    scorer, log = model.scorer, model.log
+    if not scorer.width:
         raise InputError(f"The model {model.card.model} has no vectors. Export one with a network, such as narm.")
-    items = pl.DataFrame([pl.Series("item", log.items.ids, pl.String), _vectors(table, model.scorer.bias())])
+    numbers, bias = np.arange(len(log.items)), scorer.bias()
+    vectors = [_vectors(scorer.rows(numbers[part]), bias[part]) for part in chunks(len(numbers), VECTORS_AT_ONCE)]
+    items = pl.DataFrame([pl.Series("item", log.items.ids, pl.String), pl.concat(vectors, rechunk=False)])
     if log.catalogue is not None:
         allowed = model.allowed()
         titles = pl.Series("title", [*map(model.title, log.items)], pl.String)
@@ -40,7 +42,7 @@ def export_vectors(model: Recommender, folder: str | os.PathLike[str], *, new_vi
     return {
         "items": len(items),
         "users": pl.scan_parquet(files[1], glob=False).select(pl.len()).collect().item(),
-        "width": table.shape[1] + 1,
+        "width": scorer.width + 1,
         "seen": model.card.seen,
         "files": [str(file) for file in files],
         **_without_sparse_part(model),

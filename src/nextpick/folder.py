@@ -16,6 +16,7 @@ from importlib.machinery import all_suffixes
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError
@@ -70,7 +71,7 @@ def write_model(folder: str | os.PathLike[str], card: Card, state: State, log: L
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / LOCK):
             save_log(log, new)
-            weights = safetensors.save({name: array.copy(order="C") for name, array in state.items()})
+            weights = safetensors.save({name: np.asarray(array, order="C") for name, array in state.items()})
             (new / "weights.safetensors").write_bytes(weights)
             (new / "card.json").write_text(card.model_dump_json(indent=2), encoding="utf-8")
             pointer = {"nextpick_format": FORMAT, "version": new.name, "weights_crc32": zlib.crc32(weights)}

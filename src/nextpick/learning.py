@@ -21,6 +21,7 @@ from nextpick.training.run import Run
 from nextpick.training.validation import Encoder, Validation
 
 QUALITY_KS = (10, 20)
+EVENTS_SAVED_PER_SECOND, ITEMS_SAVED_PER_SECOND = 7_000_000, 200_000  # on a slow laptop; a time limit allows for it
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class VectorsAlone:
     """A scorer without its sparse part."""
 
     def __init__(self, scorer: Scorer) -> None:
-        self.scorer, self.table, self.bias = scorer, scorer.table, scorer.bias
+        self.scorer, self.rows, self.bias = scorer, scorer.rows, scorer.bias
 
     def encode(self, prefixes: Prefixes) -> Queries:
         return replace(self.scorer.encode(prefixes), sparse=None)
@@ -49,6 +50,7 @@ def learn(
     hold_out: Callable[[Histories], Split] | None = None,
 ) -> Learned:
     shape = Shape.of(histories, len(items))
+    run.deadline -= shape.events / EVENTS_SAVED_PER_SECOND + shape.items / ITEMS_SAVED_PER_SECOND
     with seeded(run):
         scorer = models.build(model, settings, shape)
         split = hold_out(histories) if hold_out else validation_slice(histories, scorer.config.horizon)
@@ -61,6 +63,7 @@ def learn(
             for name, who, about in _trials(model, scorer, asked, older)
         }
         del older, validation  # their arrays need not outlive this stage on a large log
+        run.reserved = 0
         scorer.extend(histories, ~split.training, run)
     return Learned(scorer, quality, len(asked))
 
@@ -72,7 +75,7 @@ def _trials(model: str, scorer: Scorer, asked: Questions, older: Histories) -> I
     yield model, scorer, asked
     if scorer.shape.timed and scorer.reads_times:
         yield f"{model}, asked without times", scorer, asked.without_times()
-    if scorer.table().shape[1] and scorer.encode(asked.prefixes[:1]).sparse is not None:
+    if scorer.width and scorer.encode(asked.prefixes[:1]).sparse is not None:
         yield f"{model}, vectors alone", VectorsAlone(scorer), asked  # what `export` can offer
     baseline = Popular(Popular.Config.parse({}), scorer.shape)
     baseline.count(older)

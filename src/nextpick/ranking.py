@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +19,8 @@ SCORES_AT_ONCE = 4_000_000  # about what a processor's last cache holds
 FEWEST_AT_ONCE = 64  # queries; with fewer, reading a large table takes longer than the products
 COLUMNS_AT_ONCE = 1024
 STRANGERS_HALF_LIFE = 0.1  # as a share of all events
+
+Rows = Callable[[np.ndarray], np.ndarray]  # items -> their rows of an item table
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,16 +64,18 @@ class Ranker:
     """
 
     def __init__(
-        self, table: np.ndarray, bias: np.ndarray, strangers: np.ndarray, order: np.ndarray, device: str = "cpu"
+        self, rows: Rows, bias: np.ndarray, strangers: np.ndarray, order: np.ndarray, device: str = "cpu"
     ) -> None:
-        _check_finite(table, bias)
+        _check_finite(bias)
         self.device = device
         self._items = np.pad(order, (0, -len(order) % BLOCK))  # column -> item; the padding scores -inf
         self._columns = np.empty(len(order), dtype=np.int64)
         self._columns[order] = np.arange(len(order))
-        self._table = torch.empty(table.shape[1], len(self._items), device=device)  # one query reads this way fastest
+        width = rows(order[:1]).shape[1]
+        self._table = torch.empty(width, len(self._items), device=device)  # one query reads this way fastest
         for part in chunks(len(self._items), COLUMNS_AT_ONCE):
-            self._table[:, part] = self._tensor(table[self._items[part]]).T
+            _check_finite(some := rows(self._items[part]))
+            self._table[:, part] = self._tensor(some).T
         self._bias, self._strangers = self._by_column(bias), self._by_column(strangers)
 
     def top(
@@ -94,8 +98,9 @@ class Ranker:
         for part, scores in self._scores(queries, excluded, allowed):
             wanted = targets[part]
             rows, columns = self._tensor(wanted.rows), self._tensor(self._columns[wanted.items.clip(0)])
-            for some in chunks(len(rows), len(scores)):
-                own = scores if (wanted.lengths == 1).all() else scores.index_select(0, rows[some])
+            one_each = (wanted.lengths == 1).all()
+            for some in chunks(len(rows), max(1, SCORES_AT_ONCE // len(self._items))):
+                own = scores[some] if one_each else scores.index_select(0, rows[some])
                 ranks = _rank_of(own, columns[some]).cpu().numpy()
                 found.append(np.where(wanted.items[some] < 0, np.inf, ranks))
         return np.concatenate(found)

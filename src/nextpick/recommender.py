@@ -119,12 +119,12 @@ class Recommender:
         index = self.log.item_indices([queries.id_text(item)])
         if index[0] == UNKNOWN:
             raise InputError(f"The model knows no item {item!r}. Ids are compared as text.")
-        directions, ranker = self._likeness
-        if not directions.shape[1]:
+        direction = self._directions(index)
+        if not direction.size:
             denied = [*queries.id_texts(deny), item]
             return self.recommend([item], k, seen="keep", allow=allow, deny=denied, category=category)
-        query, itself = Queries(directions[index], np.array([False])), ItemLists(np.array([0, 1]), index)
-        best = ranker.top(query, checked_k(k), itself, self.allowed(allow, deny, category))
+        query, itself = Queries(direction, np.array([False])), ItemLists(np.array([0, 1]), index)
+        best = self._likeness.top(query, checked_k(k), itself, self.allowed(allow, deny, category))
         return Recommendations(self.picks(best)[0])
 
     def save(self, folder: str | os.PathLike[str]) -> None:
@@ -178,14 +178,16 @@ class Recommender:
     @cached_property
     def ranker(self) -> Ranker:
         strangers = strangers_scores(self.log.histories, len(self.log.items))
-        return Ranker(self.scorer.table(), self.scorer.bias(), strangers, self._tie_order, self.device)
+        return Ranker(self.scorer.rows, self.scorer.bias(), strangers, self._tie_order, self.device)
 
     @cached_property
-    def _likeness(self) -> tuple[np.ndarray, Ranker]:
-        vectors = self.scorer.likeness()
-        directions = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
-        zeros = np.zeros(len(vectors))
-        return directions, Ranker(directions, zeros, zeros, self._tie_order, self.device)
+    def _likeness(self) -> Ranker:
+        zeros = np.zeros(len(self.log.items))
+        return Ranker(self._directions, zeros, zeros, self._tie_order, self.device)
+
+    def _directions(self, items: np.ndarray) -> np.ndarray:
+        vectors = self.scorer.likeness(items)
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
 
     @cached_property
     def _tie_order(self) -> np.ndarray:

@@ -53,7 +53,8 @@ def test_origin_and_h2d_give_the_same_scores():
     origin.restore(h2d.state())
     vectors = [scorer.encode(every_prefix(histories)).vectors for scorer in (h2d, origin)]
     assert [each.shape[1] for each in vectors] == [50, 200]
-    np.testing.assert_allclose(vectors[0] @ h2d.table().T, vectors[1] @ origin.table().T, atol=1e-4)
+    items = np.arange(h2d.shape.items)
+    np.testing.assert_allclose(vectors[0] @ h2d.rows(items).T, vectors[1] @ origin.rows(items).T, atol=1e-4)
 
 
 @pytest.mark.parametrize("sessions", [False, True])

@@ -22,7 +22,7 @@ def test_lists_and_ranks_equal_a_full_sort_ties_included(n_items):
     scores[range(count), excluded.items] = scores[:, ~allowed] = -np.inf
     full = [[item for item in order[np.argsort(-row[order], kind="stable")] if row[item] > -np.inf] for row in scores]
 
-    ranker, queries = Ranker(table, bias, strangers, order), Queries(vectors, blank, sparse)
+    ranker, queries = Ranker(table.__getitem__, bias, strangers, order), Queries(vectors, blank, sparse)
     best = ranker.top(queries, k, excluded, allowed)
     assert [items.tolist() for items in np.split(best.items, best.offsets[1:-1])] == [row[:k] for row in full]
     expected = [row.index(item) + 1 if item in row else np.inf for row, item in zip(full, targets.items, strict=True)]

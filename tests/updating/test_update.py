@@ -102,7 +102,7 @@ def test_an_item_without_events_borrows_from_its_categories(name, tmp_path):
 
 def test_borrowed_rows_follow_their_lenders_until_the_item_has_events(tmp_path):
     def borrowed_and_lent(model):
-        a, b, c, d, x, y = model.scorer.table()[model.log.item_indices("abcdxy")]
+        a, b, c, d, x, y = model.scorer.rows(model.log.item_indices("abcdxy"))
         return np.allclose(x, (a + b) / 2, atol=1e-6), np.allclose(y, (a + b + c + d) / 4, atol=1e-6)
 
     update(saved("fmc", tmp_path), items=CATALOGUE)

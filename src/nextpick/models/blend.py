@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import replace
 from typing import Any, Self
 
@@ -24,6 +25,7 @@ from nextpick.training.validation import Validation
 
 FAVOURITES, POPULAR = 60, 20  # the network's best items, and the strangers', join the candidates while the judge learns
 FEWEST_CONTESTS = 10
+WEIGHING_CHECKS = 4  # under a time limit, the judge gets at least the time of so many checks
 PAIRS_PER_SECOND, FEWEST_PAIRS = 50_000, 1_000_000  # counted, for each second of a time limit
 PREFIXES_AT_ONCE = 256
 
@@ -48,9 +50,10 @@ class Blend(Scorer):
         self._pairs = 0  # how many to count: decided once, so that the judge meets the counts that it learned from
 
     def fit(self, histories: Histories, validation: Validation, run: Run) -> None:
+        began = time.monotonic()
         self._count(histories, run)
-        self.neural.fit(histories, validation, run, time_share=0.6)
-        self._gather()
+        run.reserve(time.monotonic() - began)  # `extend` counts again
+        self.neural.fit(histories, validation, run, checks_after=WEIGHING_CHECKS)
         self.weigh(validation, run)
 
     def weigh(self, validation: Validation, run: Run) -> None:
@@ -59,7 +62,7 @@ class Blend(Scorer):
         questions = validation.sample(effort=8)
         questions = questions[np.random.default_rng(run.seed).permutation(len(questions))]
         ranker, size = validation.ranker(self.neural), min(128, max(1, len(questions) // 40))
-        reserve, contests = run.time_left * 0.6, []
+        reserve, contests = run.time_left * 0.4, []
         for some in chunks(len(questions), size):
             contests.append(self._contest(questions[some], validation, ranker))
             if (run.time_left < reserve or not run.time_left) and len(contests) >= FEWEST_CONTESTS:
@@ -75,11 +78,6 @@ class Blend(Scorer):
     def extend(self, histories: Histories, fresh: np.ndarray, run: Run) -> None:
         self._count(histories, run)
         self.neural.extend(histories, fresh, run)
-        self._gather()
-
-    def _gather(self) -> None:
-        """One table for all that is dense: the network's rows and bias, then the items' features."""
-        self._table = np.concatenate([self.neural.table(), self.neural.bias()[:, None], self.signals.of_items], 1)
 
     @torch.inference_mode()
     def encode(self, prefixes: Prefixes) -> Queries:
@@ -103,10 +101,8 @@ class Blend(Scorer):
 
     def _dense(self, queries: Queries, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
         """The network's score of each (query, item), then the item's features."""
-        table = self._table.take(items, 0)
-        dense = table[:, -1 - N_ITEM :]
-        dense[:, 0] += np.einsum("nd,nd->n", table[:, : -1 - N_ITEM], queries.vectors.take(rows, 0))
-        return dense
+        scores = np.einsum("nd,nd->n", self.neural.rows(items), queries.vectors.take(rows, 0))
+        return np.column_stack([scores, self.signals.of_items.take(items, 0)])
 
     def _evidence(self, found: Candidates, dense: np.ndarray, context: np.ndarray) -> np.ndarray:
         best = np.full(len(context), -np.inf, dtype=np.float32)
@@ -130,14 +126,16 @@ class Blend(Scorer):
         rows, items = keys >> 32, keys & 0xFFFFFFFF
         wanted = np.isin(keys, pair_keys(questions.targets.rows, questions.targets.items)) & ~queries.blank[rows]
         shares = (wanted / questions.targets.lengths[rows]).astype(np.float32)
-        parts = context, rows, self._dense(queries, rows, items).copy(), keys.searchsorted(found_keys[unseen])
+        parts = context, rows, self._dense(queries, rows, items), keys.searchsorted(found_keys[unseen])
         return Contest(*map(torch.from_numpy, (*parts, evidence[unseen], shares)))
 
-    def table(self) -> np.ndarray:
-        return self._table
+    def rows(self, items: np.ndarray) -> np.ndarray:
+        """The network's rows, its bias (which is zero), and the items' features: one column for each weight."""
+        no_bias = np.zeros(len(items), dtype=np.float32)
+        return np.column_stack([self.neural.rows(items), no_bias, self.signals.of_items.take(items, 0)])
 
-    def likeness(self) -> np.ndarray:
-        return self._table[:, : -1 - N_ITEM]
+    def likeness(self, items: np.ndarray) -> np.ndarray:
+        return self.neural.rows(items)
 
     def state(self) -> State:
         judge = {name: value.numpy() for name, value in self.judge.state_dict().items()}
@@ -147,5 +145,3 @@ class Blend(Scorer):
         self.neural.restore(part("neural", state))
         self.judge.load_state_dict({name: torch.from_numpy(value) for name, value in part("judge", state).items()})
         self.signals = Signals(part("signals", state))
-        if len(self.signals.of_items) == self.shape.items:
-            self._gather()

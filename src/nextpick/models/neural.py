@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 import torch
 
 from nextpick.data.histories import Histories, Prefixes
-from nextpick.data.ragged import chunks
 from nextpick.models.scorer import Scorer, State
 from nextpick.ranking import Queries
 from nextpick.training.batches import Syllabus
+from nextpick.training.hardware import to_device
 from nextpick.training.loop import Plan, fit
 from nextpick.training.network import Network, Table
 from nextpick.training.run import Run
 from nextpick.training.validation import Validation
 
-ROWS_AT_ONCE = 4096  # so that no temporary is as large as the table
+TRAINING_SHARE = 0.85  # of the time that is left; the rest is for the fresh events
+MEASURING_CHECKS = 8  # the last check and the table of quality take about as long as so many checks
 FRESH_EPOCHS = 2  # over the fresh events, mixed with older ones,
 FRESH_SHARE = 0.1  # but for no more than this share of the first training
 
@@ -29,15 +30,24 @@ class Neural(Scorer):
         self.network, self.device = network.eval(), "cpu"
         self.epochs, self.reads_times = float(self.config.epochs), network.reads_times
 
-    def fit(self, histories: Histories, validation: Validation, run: Run, time_share: float = 0.8) -> None:
+    def fit(self, histories: Histories, validation: Validation, run: Run, checks_after: int = 0) -> None:
+        """Under a time limit, it leaves the caller the time of `checks_after` checks."""
+
         def check() -> float:
             self.network.eval()
             quality = validation.quality(self)
             self.network.train()
             return quality
 
+        self._move_to(run.device)
+        seconds = run.time_left
+        if seconds < math.inf:  # a check on a large catalogue takes seconds, so one is rehearsed
+            validation.quality(self)
+            check_seconds = seconds - run.time_left
+            run.reserve(MEASURING_CHECKS * check_seconds)
+            seconds = TRAINING_SHARE * max(run.time_left - checks_after * check_seconds, run.time_left * 0.7)
         rate = self.config.learning_rate
-        plan = Plan("Training", self.config.epochs, run.time_left * time_share, rate, rate / 50)
+        plan = Plan("Training", self.config.epochs, seconds, rate, rate / 50)
         self.epochs = self._train(Syllabus(histories.trainable(), self.network.layout), plan, run, check)
 
     def extend(self, histories: Histories, fresh: np.ndarray, run: Run) -> None:
@@ -45,11 +55,15 @@ class Neural(Scorer):
         syllabus = Syllabus(histories.trainable(), self.network.layout, fresh)
         epochs = min(FRESH_EPOCHS, FRESH_SHARE * max(1, self.epochs) * histories.n_events / max(1, syllabus.size))
         plan = Plan("Learning the newest events", epochs, run.time_left * 0.7, self.config.learning_rate / 5)
+        self._move_to(run.device)
         self._train(syllabus, plan, run)
 
+    def _move_to(self, device: str) -> None:
+        self.device = device
+        self.network.to(device)
+
     def _train(self, syllabus: Syllabus, plan: Plan, run: Run, check: Callable[[], float] | None = None) -> float:
-        self.device = run.device
-        self.network.to(run.device).train()
+        self.network.train()
         try:
             return fit(self.network, syllabus, plan, run, check)
         finally:
@@ -59,22 +73,15 @@ class Neural(Scorer):
     def encode(self, prefixes: Prefixes) -> Queries:
         blank = self.network.layout.blank(prefixes)
         readable = (~blank).nonzero()[0]
-        vectors = np.zeros((len(prefixes), self._width), dtype=np.float32)
+        vectors = np.zeros((len(prefixes), self.width), dtype=np.float32)
         if len(readable):
             for some, batch in self.network.layout.queries(prefixes[readable], self.device):
                 vectors[readable[some]] = self.network(batch).cpu().numpy()
         return Queries(vectors, blank)
 
-    @cached_property
-    def _width(self) -> int:
-        return self.network.rows(torch.arange(1, device=self.device)).shape[1]
-
     @torch.inference_mode()
-    def table(self) -> np.ndarray:
-        table, items = torch.empty(self.shape.items, self._width), torch.arange(self.shape.items, device=self.device)
-        for part in chunks(len(items), ROWS_AT_ONCE):
-            table[part] = self.network.rows(items[part])
-        return table.numpy()
+    def rows(self, items: np.ndarray) -> np.ndarray:
+        return self.network.rows(to_device(items.astype(np.int64, copy=False), self.device)).cpu().numpy()
 
     @torch.inference_mode()
     def bias(self) -> np.ndarray:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,7 +19,7 @@ State = dict[str, np.ndarray]
 
 
 class Scorer(ABC):
-    """Turns prefixes into queries, which the ranker scores against `table` and `bias`."""
+    """Turns prefixes into queries, which the ranker scores against `rows` and `bias`."""
 
     Config: ClassVar[type[configs.Config]] = configs.Config
     reads_times = False  # whether the times of a history can change its list
@@ -37,16 +38,20 @@ class Scorer(ABC):
     @abstractmethod
     def encode(self, prefixes: Prefixes) -> Queries: ...
 
-    def table(self) -> np.ndarray:
-        """[items, width]"""
-        return np.zeros((self.shape.items, 0), dtype=np.float32)
+    def rows(self, items: np.ndarray) -> np.ndarray:
+        """These items' rows of the item table: [len(items), width]. A large table is asked for in parts."""
+        return np.zeros((len(items), 0), dtype=np.float32)
 
     def bias(self) -> np.ndarray:
         return np.zeros(self.shape.items, dtype=np.float32)
 
-    def likeness(self) -> np.ndarray:
-        """Item vectors whose cosine tells how alike two items are. Models without any have width 0."""
-        return self.table()
+    def likeness(self, items: np.ndarray) -> np.ndarray:
+        """Vectors whose cosine tells how alike two items are. Models without any have width 0."""
+        return self.rows(items)
+
+    @cached_property
+    def width(self) -> int:
+        return self.rows(np.arange(1)).shape[1]
 
     @abstractmethod
     def state(self) -> State: ...

@@ -14,6 +14,7 @@ from nextpick.data.histories import Prefixes
 from nextpick.errors import DivergedError
 from nextpick.training import workers
 from nextpick.training.batches import Batch, Syllabus
+from nextpick.training.best import Best
 from nextpick.training.hardware import has_bfloat16, keep_freed_memory
 from nextpick.training.network import Loss, Network
 from nextpick.training.optimiser import Optimiser
@@ -21,7 +22,6 @@ from nextpick.training.run import Run
 
 WARM_UP = 0.03  # of the budget
 PATIENCE = 3  # checks in a row that fall short of the best
-TOLERANCE = 0.01  # by more than this share of it
 STEPS_PER_REPORT = 16  # reading the loss makes a GPU wait, so it is not read at every step
 LEAST_SECONDS = 0.5  # even when the time is up, so that no network is left untrained
 LARGEST_WEIGHT = 1e4
@@ -54,7 +54,7 @@ def fit(network: Network, syllabus: Syllabus, plan: Plan, run: Run, check: Calla
     began, seconds = time.monotonic(), max(plan.seconds, LEAST_SECONDS)
     order, sampling, dropout = np.random.default_rng([run.seed, run.targets]).spawn(3)
     torch.manual_seed(int(dropout.integers(2**62)) + workers.number())
-    loss_of, optimiser, best = network.loss(syllabus.histories, sampling), Optimiser(network), _Best(network)
+    loss_of, optimiser, best = network.loss(syllabus.histories, sampling), Optimiser(network), Best(network)
     trained, checks, losses, mean_loss = 0, 0, [], math.nan
     for batch in _batches(syllabus, network.config.batch_size, run.device, order):
         step_began = time.monotonic()
@@ -75,7 +75,7 @@ def fit(network: Network, syllabus: Syllabus, plan: Plan, run: Run, check: Calla
         if due and check:
             epoch, quality = trained / syllabus.size, workers.highest(check())[0]
             run.curve.append({"seconds": time.monotonic() - began, "epoch": epoch, "loss": mean_loss, "ndcg": quality})
-            ending |= best.offer(quality, epoch) >= PATIENCE
+            ending |= best.offer(quality, epoch, last=ending) >= PATIENCE
         if ending:
             break
         checks = int(spent * plan.checks)
@@ -99,27 +99,6 @@ def _batches(syllabus: Syllabus, size: int, device: str, rng: np.random.Generato
         for events, places in syllabus.epoch(rows, rng):
             prefixes = Prefixes.before(syllabus.histories, events[own].ravel())
             yield syllabus.layout.batch(prefixes, places[own].ravel(), device)
-
-
-class _Best:
-    """The latest state that is as good as any. Within the noise of a check, more training is the better bet."""
-
-    def __init__(self, network: Network) -> None:
-        self.network, self.quality, self.epoch, self.misses = network, 0.0, 0.0, 0
-        self.state: dict[str, torch.Tensor] = {}
-
-    def offer(self, quality: float, epoch: float) -> int:
-        """Returns how many offers in a row were turned down."""
-        self.misses += 1
-        if quality >= self.quality * (1 - TOLERANCE):
-            self.state.clear()  # first, so that two copies of a large table never coexist
-            self.state.update((name, value.clone()) for name, value in self.network.state_dict().items())
-            self.quality, self.epoch, self.misses = max(quality, self.quality), epoch, 0
-        return self.misses
-
-    def restore(self) -> float:
-        self.network.load_state_dict(self.state)
-        return self.epoch
 
 
 def _refuse_divergence(network: Network, loss: float, look_at_weights: bool) -> None:

@@ -20,13 +20,18 @@ class Run:
     deadline: float = math.inf  # on the clock of `time.monotonic`
     progress: Progress = lambda stage, done, status: None
     interrupted: bool = False
+    reserved: float = 0.0  # seconds before the deadline that later stages have claimed
     curve: list[dict[str, float]] = field(default_factory=list)  # seconds, epoch, loss and quality at each check
     targets: int = 0  # positions trained on
     seconds: float = 0.0  # spent on them, without validation
 
     @property
     def time_left(self) -> float:
-        return 0.0 if self.interrupted else max(0.0, self.deadline - time.monotonic())
+        return 0.0 if self.interrupted else max(0.0, self.deadline - self.reserved - time.monotonic())
+
+    def reserve(self, seconds: float) -> None:
+        """Keep time back for work that must follow. Under a hopeless limit, half of what is left stays free."""
+        self.reserved += min(seconds, self.time_left / 2)
 
     @contextmanager
     def interruptible(self) -> Iterator[None]:

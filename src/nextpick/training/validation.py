@@ -21,7 +21,7 @@ SCORES_PER_CHECK = 110_000_000  # questions x items
 
 class Encoder(Protocol):
     def encode(self, prefixes: Prefixes) -> Queries: ...
-    def table(self) -> np.ndarray: ...
+    def rows(self, items: np.ndarray) -> np.ndarray: ...
     def bias(self) -> np.ndarray: ...
 
 
@@ -45,7 +45,7 @@ class Validation:
         return cls(questions, drop_seen, known, strangers, tie_order(items), device, older.n_events)
 
     def ranker(self, model: Encoder) -> Ranker:
-        return Ranker(model.table(), model.bias(), self.strangers, self.order, self.device)
+        return Ranker(model.rows, model.bias(), self.strangers, self.order, self.device)
 
     def excluded(self, questions: Questions) -> ItemLists | None:
         return questions.prefixes.seen() if self.drop_seen else None
