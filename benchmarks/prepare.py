@@ -82,8 +82,16 @@ JOBS = {
 }
 
 
-def measure(name: str, folder: str) -> None:
-    """Print one JSON line. The counts show that every contender did the same work."""
+def generate(folder: Path, events: int, items: int) -> None:
+    """In a process of its own, because a child's peak memory starts at its parent's."""
+    generator = Path(__file__).with_name("generate.py")
+    subprocess.run(
+        [sys.executable, generator, folder / "log.csv", f"--events={events}", f"--items={items}"], check=True
+    )
+
+
+def measured(name: str, folder: Path) -> dict:
+    """The counts show that every contender did the same work."""
     start = time.perf_counter()
     with subprocess.Popen([sys.executable, __file__, "--job", name, folder], stdout=subprocess.PIPE) as process:
         output = process.stdout.read()
@@ -96,7 +104,7 @@ def measure(name: str, folder: str) -> None:
         "peak_gb": round(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9, 2),
     }
     counts = {key: value for key, value in json.loads(output).items() if isinstance(value, int | float)}
-    print(json.dumps({"job": name, **figures, **counts}), flush=True)
+    return {"job": name, **figures, **counts}
 
 
 def main() -> None:
@@ -109,15 +117,11 @@ def main() -> None:
     if arguments.job:
         return JOBS[arguments.job[0]](Path(arguments.job[1]))
     with tempfile.TemporaryDirectory() as folder:
-        generator, sizes = (
-            Path(__file__).with_name("generate.py"),
-            [f"--events={arguments.events}", f"--items={arguments.items}"],
-        )
-        subprocess.run([sys.executable, generator, Path(folder, "log.csv"), *sizes], check=True)
+        generate(Path(folder), arguments.events, arguments.items)
         Path(folder, "mix.toml").write_text(RECIPE)
         for name in JOBS:
             if not (arguments.no_pandas and name.startswith("pandas")):
-                measure(name, folder)
+                print(json.dumps(measured(name, Path(folder))), flush=True)
 
 
 if __name__ == "__main__":

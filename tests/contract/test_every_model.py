@@ -79,6 +79,13 @@ def test_a_markov_chain_is_learned(name):
     assert model.card.quality[name]["ndcg@10"] > 2 * model.card.quality["popular"]["ndcg@10"]
 
 
+@networks
+def test_a_large_catalogues_optimiser_learns_it_too(name, monkeypatch):
+    monkeypatch.setattr("nextpick.training.optimiser.ROW_WISE_ABOVE", 0)
+    quality = nextpick.train(chain_log(), name, settings=small(name)).card.quality
+    assert quality[name]["ndcg@10"] > 0.8 * trained(name, chain_log).card.quality[name]["ndcg@10"]
+
+
 @every_model
 def test_ids_and_titles_stay_text(name, tmp_path):
     trained(name, chain_log).save(tmp_path / "model")

@@ -10,9 +10,15 @@ import torch
 from core.toys import N_ITEMS, first_batch, random_histories, scorer_of
 
 from nextpick.data import splits
+from nextpick.data.vocabulary import Vocabulary
+from nextpick.learning import learn
+from nextpick.training import best
 from nextpick.training.batches import Syllabus
+from nextpick.training.optimiser import Optimiser
+from nextpick.training.run import Run
 from nextpick.training.sequences import Packed
 from nextpick.training.softmax import Softmax
+from nextpick.training.validation import Validation
 
 
 def test_an_epoch_holds_every_target_and_no_piece_crosses_a_history():
@@ -59,6 +65,40 @@ def test_validation_targets_are_held_out_and_bounded(monkeypatch, horizon):
     assert len(split.questions) == 50
     assert not split.training[split.questions.prefixes.ends].any()
     assert split.training[histories.starts].all()
+
+
+@pytest.mark.parametrize("in_memory_bytes", [1, 1 << 20])
+@pytest.mark.parametrize(("qualities", "kept"), [([0.2, 0.5, 0.3, 0.4], 1), ([0.2, 0.5, 0.3, 0.499], 3)])
+def test_training_ends_on_the_latest_state_that_is_as_good_as_any(monkeypatch, in_memory_bytes, qualities, kept):
+    monkeypatch.setattr(best, "IN_MEMORY_BYTES", in_memory_bytes)
+    network = torch.nn.BatchNorm1d(3)
+    keeper = best.Best(network)
+    for epoch, quality in enumerate(qualities):
+        for value in network.state_dict().values():
+            value.fill_(epoch)
+        keeper.offer(quality, epoch, last=epoch == 3)
+    assert keeper.restore() == kept
+    assert all((value == kept).all() for value in network.state_dict().values())
+
+
+@pytest.mark.parametrize("name", ["blend", "narm"])
+def test_the_time_limit_allows_for_slow_validation(monkeypatch, name):
+    now = [0.0]
+
+    def costing(seconds, function):
+        def slow(*arguments):
+            now[0] += seconds
+            return function(*arguments)
+
+        return slow
+
+    monkeypatch.setattr("time.monotonic", lambda: now[0])
+    monkeypatch.setattr(Validation, "ranks", costing(5, Validation.ranks))
+    monkeypatch.setattr(Optimiser, "step", costing(2, Optimiser.step))
+    run = Run(deadline=100)
+    learn(random_histories([20] * 40), Vocabulary(map(str, range(N_ITEMS))), name, {"epochs": 2, "batch_size": 16}, run)
+    assert now[0] <= 100
+    assert run.seconds > 20
 
 
 GRADIENTS = """

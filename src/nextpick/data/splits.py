@@ -37,6 +37,10 @@ class Questions:
         """An evenly spread sample."""
         return self if len(self) <= count else self[np.linspace(0, len(self) - 1, count).astype(np.int64)]
 
+    def compact(self) -> Questions:
+        """The same questions without the rest of the log, which is large."""
+        return replace(self, prefixes=self.prefixes.compact())
+
     def translated(self, indices: np.ndarray) -> Questions:
         """Item `i` becomes `indices[i]`. Where that is negative it leaves the prefixes, and is a miss as a target."""
         histories = replace(self.prefixes.histories, items=indices[self.prefixes.histories.items])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -39,8 +39,9 @@ class Validation:
     def of(cls, split: Split, older: Histories, items: Vocabulary, drop_seen: bool, device: str) -> Validation:
         """`older` is the split's training part. Items that it lacks are unknown, as new ones will be in use."""
         known = np.bincount(older.items, minlength=len(items)) > 0
-        questions = replace(split.questions, prefixes=split.questions.prefixes.compact())
-        questions = questions.translated(np.where(known, np.arange(len(items), dtype=np.int32), UNKNOWN))
+        questions = split.questions.compact().translated(
+            np.where(known, np.arange(len(items), dtype=np.int32), UNKNOWN)
+        )
         strangers = strangers_scores(older, len(items))
         return cls(questions, drop_seen, known, strangers, tie_order(items), device, older.n_events)
 

@@ -206,7 +206,7 @@ def _learn(
         return Recommender(scorer, part, card, run.device), learned | growing.borrow_rows(scorer, part, learned)
 
     split, verdict = vetting.newest_slice(log.histories, fresh, n_items), UNMEASURED
-    if len(questions := split.questions):
+    if len(questions := split.questions.compact()):
         trial, known = extended(replace(log, histories=log.histories.where(split.training)), fresh[split.training])
         run.progress("Comparing with the old model", 0, "")
         was_known = np.arange(n_items) < len(old.log.items)
