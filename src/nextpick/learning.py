@@ -21,7 +21,6 @@ from nextpick.training.run import Run
 from nextpick.training.validation import Encoder, Validation
 
 QUALITY_KS = (10, 20)
-EVENTS_SAVED_PER_SECOND, ITEMS_SAVED_PER_SECOND = 7_000_000, 200_000  # on a slow laptop; a time limit allows for it
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ def learn(
     hold_out: Callable[[Histories], Split] | None = None,
 ) -> Learned:
     shape = Shape.of(histories, len(items))
-    run.deadline -= shape.events / EVENTS_SAVED_PER_SECOND + shape.items / ITEMS_SAVED_PER_SECOND
+    run.allow_for_saving(shape.events, shape.items)
     with seeded(run):
         scorer = models.build(model, settings, shape)
         split = hold_out(histories) if hold_out else validation_slice(histories, scorer.config.horizon)

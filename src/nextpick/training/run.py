@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+EVENTS_SAVED_PER_SECOND, ITEMS_SAVED_PER_SECOND = 7_000_000, 200_000  # on a slow laptop
+
 Progress = Callable[[str, float, str], None]  # stage, share done, a few words on how it is going
 
 
@@ -32,6 +34,9 @@ class Run:
     def reserve(self, seconds: float) -> None:
         """Keep time back for work that must follow. Under a hopeless limit, half of what is left stays free."""
         self.reserved += min(seconds, self.time_left / 2)
+
+    def allow_for_saving(self, events: int, items: int) -> None:
+        self.deadline -= events / EVENTS_SAVED_PER_SECOND + items / ITEMS_SAVED_PER_SECOND
 
     @contextmanager
     def interruptible(self) -> Iterator[None]:

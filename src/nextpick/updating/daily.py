@@ -191,6 +191,7 @@ def _learn(
     if not log.histories.n_events:
         raise InputError("Every user of the model was erased, so nothing is left of it. Delete its folder.")
     scorer, n_items = growing.grown(old, log, kept_users), len(log.items)
+    run.allow_for_saving(log.histories.n_events, n_items)
     card = old.card.model_copy(update={"shape": scorer.shape, "seen": "drop" if log.seen_types else old.card.seen})
     growing.borrow_rows(scorer, log, _occurring(old.log, n_items))  # for new items, a better start than noise
     users = np.arange(len(log.users))
@@ -207,15 +208,18 @@ def _learn(
 
     split, verdict = vetting.newest_slice(log.histories, fresh, n_items), UNMEASURED
     if len(questions := split.questions.compact()):
-        trial, known = extended(replace(log, histories=log.histories.where(split.training)), fresh[split.training])
-        run.progress("Comparing with the old model", 0, "")
-        was_known = np.arange(n_items) < len(old.log.items)
+        run.progress("Asking the old model", 0, "")
+        began, was_known = time.monotonic(), np.arange(n_items) < len(old.log.items)
         strangers = np.full(len(users) - len(kept_users), UNKNOWN)  # new users, whom both are asked about alike
         before = vetting.answers(
             replace(old, device=run.device), questions, was_known, np.append(kept_users, strangers)
         )
+        run.reserve(2 * (time.monotonic() - began))  # to ask the new model, and to count again
+        trial, known = extended(replace(log, histories=log.histories.where(split.training)), fresh[split.training])
+        run.progress("Comparing with the old model", 0, "")
         after = vetting.answers(trial, questions, known | was_known, np.append(users[: len(kept_users)], strangers))
         verdict, fresh = vetting.compare(before, after, questions), ~split.training
+        run.reserved = 0
         del trial  # on a large log, its arrays need not outlive this stage
     return extended(log, fresh)[0], verdict
 
