@@ -13,7 +13,7 @@ import duckdb
 
 from nextpick.errors import InputError
 
-MEMORY_MB = 2250  # what DuckDB may hold before it spills: about 50 million events with short ids
+MEMORY_MB = 1750  # what DuckDB may hold before it spills
 MEMORY_MB_PER_THREAD = 350  # many threads need more than that for their buffers
 MOST_THREADS = 8
 
