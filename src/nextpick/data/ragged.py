@@ -54,13 +54,29 @@ def places(rows: np.ndarray) -> np.ndarray:
 
 
 def best_per_row(rows: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
-    """A mask of the `count` heaviest entries of each row. Rows are sorted, and weights are not negative."""
-    best = np.bincount(rows)[rows] <= count
-    crowded = (~best).nonzero()[0]
-    # A positive float's bits sort as the float does, so one integer sort orders by row, then by weight.
+    """A mask of the `count` heaviest entries of each row. Rows are sorted, and weights are not negative.
+
+    >>> best_per_row(np.array([0, 0, 0, 0, 2]), np.array([1.0, 1.0, 3.0, 1.0, 0.0]), 2).tolist()
+    [True, False, True, False, True]
+    """
+    sizes = np.bincount(rows)
+    best = sizes[rows] <= count
+    crowded, sizes = (~best).nonzero()[0], sizes[sizes > count]
+    # A positive float's bits sort as the float does, so one integer sort finds every row's cut-off.
     keys = pair_keys(rows[crowded], -weights[crowded].astype(np.float32).view(np.int32))
-    best[crowded[keys.argsort(kind="stable")]] = places(rows[crowded]) < count
+    in_order, starts = np.sort(keys), offsets_of(sizes)[:-1]
+    cutoffs = in_order[starts + count - 1]
+    room = (count + starts - in_order.searchsorted(cutoffs)).repeat(sizes)  # for the first entries at the cut-off
+    tied = (keys == (cutoffs := cutoffs.repeat(sizes))).nonzero()[0]
+    best[crowded] = keys < cutoffs
+    best[crowded[tied]] = places(keys[tied]) < room[tied]
     return best
+
+
+def union(*arrays: np.ndarray) -> np.ndarray:
+    """The distinct values, sorted. `np.union1d` hashes them first, which takes several times as long."""
+    values = np.sort(np.concatenate(arrays))
+    return values[run_starts(values)]
 
 
 @dataclass(frozen=True, eq=False)

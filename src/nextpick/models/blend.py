@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from nextpick.data.histories import Histories, Prefixes
-from nextpick.data.ragged import ItemLists, chunks, pair_keys
+from nextpick.data.ragged import ItemLists, chunks, pair_keys, union
 from nextpick.data.shape import Shape
 from nextpick.data.splits import Questions
 from nextpick.models.blocks.judge import Contest, Judge
@@ -120,9 +120,7 @@ class Blend(Scorer):
         found_keys = pair_keys(found.rows, found.items)
         unseen = ~np.isin(found_keys, [] if seen is None else pair_keys(seen.rows, seen.items))
         popular = ranker.top(replace(queries, blank=np.ones(len(queries), bool)), POPULAR, seen, validation.known)
-        keys = np.union1d(
-            found_keys[unseen], np.append(*(pair_keys(top.rows, top.items) for top in (favourites, popular)))
-        )
+        keys = union(found_keys[unseen], *(pair_keys(top.rows, top.items) for top in (favourites, popular)))
         rows, items = keys >> 32, keys & 0xFFFFFFFF
         wanted = np.isin(keys, pair_keys(questions.targets.rows, questions.targets.items)) & ~queries.blank[rows]
         shares = (wanted / questions.targets.lengths[rows]).astype(np.float32)

@@ -54,7 +54,8 @@ def borrowers(log: Log, ids: Sequence[str]) -> list[str]:
     """Those of these items that share a category with an item that has events."""
     if (catalogue := log.catalogue) is None:
         return []
-    lent = {name for item in np.unique(log.histories.items) for name in catalogue.categories(log.items[item])}
+    lenders = np.bincount(log.histories.items).nonzero()[0]
+    lent = {name for item in lenders for name in catalogue.categories(log.items[item])}
     return [id_ for id_ in ids if not lent.isdisjoint(catalogue.categories(id_))]
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nextpick.data.histories import Histories, Prefixes, fading
-from nextpick.data.ragged import best_per_row, pair_keys, run_starts
+from nextpick.data.ragged import best_per_row, pair_keys, run_starts, union
 from nextpick.models.scorer import State
 from nextpick.training.neighbours import AFTER, BEFORE, Neighbours
 
@@ -76,7 +76,7 @@ class Signals:
         is_own = own[own.searchsorted(keys).clip(max=len(own) - 1)] == keys
         strength[is_own] = np.inf if repeats else 0
         reached = reached.only(best_per_row(reached.rows, strength, CANDIDATES) & (strength > 0))
-        keys = np.union1d(own, reached.keys) if repeats else reached.keys
+        keys = union(own, reached.keys) if repeats else reached.keys
         features = np.zeros((len(keys), N_COUNT + N_REPEAT), dtype=np.float32)
         sums = [reached.sums(self._values, by_age) for by_age in BY_AGE]
         features[keys.searchsorted(reached.keys), :N_COUNT] = np.sqrt(np.concatenate(sums, 1))
