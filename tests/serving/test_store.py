@@ -12,7 +12,7 @@ from serving.kit import START, assert_same, history, listed, ok, post, trials
 import nextpick
 from nextpick import InputError
 from nextpick.folder import current_version
-from nextpick.serving import importing
+from nextpick.serving import importing, server
 from nextpick.serving.store import Posted, Store
 
 
@@ -112,6 +112,18 @@ def test_a_new_model_brings_only_what_the_store_lacks(start, db, folder, monkeyp
     assert listed(client, "u0")["unknown"] == []
     with Store(db) as store:
         assert len(store.read_events()) == len(kit.events()) + 3
+
+
+def test_profiles_that_a_start_has_no_time_for_follow_in_the_background(start, folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(server, "DERIVING_SECONDS", 0)
+    monkeypatch.setattr("nextpick.serving.engine.PROFILES_AT_ONCE", 7)
+    notes, version = [], current_version(folder)
+    with Store(tmp_path / "store.db", create=True) as store:
+        server._fill(store, folder, notes.append)
+        assert len(store.stale_users(version, "", 100)) == len(nextpick.load(folder).log.users) - 7
+        assert "in the background" in notes[-1]
+        assert_same(listed(start(), "u9"), nextpick.load(folder).recommend(user="u9"))
+        kit.trials.wait_until(lambda: not store.stale_users(version, "", 1))
 
 
 def test_a_log_without_times_keeps_its_order_and_its_sessions(start, folder):

@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
+from itertools import takewhile
 
 import torch
 import uvicorn
@@ -32,6 +33,7 @@ from nextpick.serving.store import Store
 KEY = "NEXTPICK_API_KEY"
 HANDOVER = "NEXTPICK_WORKER"  # workers are new processes, and the environment shows in no process list
 NOTE_EVERY = 3.0  # seconds
+DERIVING_SECONDS = 10  # before the service opens; a million users would keep it shut for minutes
 
 Note = Callable[[str], object]
 
@@ -104,7 +106,10 @@ def _fill(store: Store, folder: str | os.PathLike[str], note: Note) -> None:
     log = engine.model.log
     note(f"Model: {engine.model.card.model}, {len(log.items):,} items. Store: {store.database.name}")
     with_notes(import_users(store, engine.version, log), f"Imported {{}} of {len(log.users):,} users")
-    with_notes(engine.derive_all(), "Stored the vectors of {} users")
+    deadline = time.monotonic() + DERIVING_SECONDS
+    with_notes(takewhile(lambda _: time.monotonic() < deadline, engine.derive_all()), "Stored the vectors of {} users")
+    if store.stale_users(engine.version, "", 1):
+        note("The other users' vectors are stored in the background, or when their lists are asked for.")
 
 
 def _announce(host: str, port: int, note: Note, show: Note | None) -> None:
