@@ -29,7 +29,9 @@ from run import command
 from serving_trials import connect, listening, serve_command
 
 import nextpick
+from nextpick.folder import current_version
 from nextpick.models import MODELS
+from nextpick.serving.store import Store
 
 USUAL, USUAL_ITEMS = 200_000, 10_000
 TARGETS = 50_000  # that `train` and `evaluate` learn from
@@ -145,8 +147,13 @@ def lists_per_second(model: nextpick.Recommender, case: Case) -> str:
 
 def http(case: Case) -> Column:
     began = time.perf_counter()
-    with listening(serve_command(case.model, str(case.folder / "store.db"), 1)) as address, connect(address) as client:
+    db = str(case.folder / "store.db")
+    with listening(serve_command(case.model, db, 1)) as address, connect(address) as client:
         column = {"`serve`, first start, s": f"{time.perf_counter() - began:.1f}"}
+        with Store(db) as store:
+            while store.stale_users(current_version(case.model), "", 1):
+                time.sleep(0.5)
+        column["The same, until every profile is stored, s"] = f"{time.perf_counter() - began:.1f}"
 
         def listed(user: str) -> None:
             client.get(f"/v1/users/{quote(user, safe='')}/recommendations").raise_for_status()

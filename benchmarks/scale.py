@@ -2,7 +2,8 @@
 
     python benchmarks/scale.py --events 50000000 --items 1000000 --time-limit 10m
 
-The log is written as CSV to the temporary folder, or to --log, where a later run finds it again.
+The log is written as CSV to the temporary folder, or to --log, where a later run finds it again. With --update,
+the model then gets a day's events: the newest 1% of the log, moved a year on.
 """
 
 from __future__ import annotations
@@ -14,7 +15,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+import polars as pl
 from run import HERE, command
+
+YEAR = 365 * 86_400
 
 
 def measure(options: argparse.Namespace, folder: Path) -> dict:
@@ -33,7 +37,15 @@ def measure(options: argparse.Namespace, folder: Path) -> dict:
         "seconds_per_epoch": speed and round((card["events"] - card["users"]) / speed, 1),  # at that speed
         "folder_gb": round(sum(path.stat().st_size for path in model.rglob("*")) / 1e9, 2),
         "recall@20": {name: round(figures["recall@20"], 4) for name, figures in card["quality"].items()},
+        **({"update": updated(model, log, card["events"] // 100, options.update)} if options.update else {}),
     }
+
+
+def updated(model: Path, log: Path, count: int, time_limit: str) -> dict:
+    today = model.with_name("today.csv")
+    pl.scan_csv(log).tail(count).with_columns(pl.col("time") + YEAR).sink_csv(today)
+    done, cost = command("update", model, today, "--force", "--time-limit", time_limit)
+    return {"new_events": done["new_events"], "time_limit": time_limit, **cost}
 
 
 def main() -> None:
@@ -43,6 +55,7 @@ def main() -> None:
     add("--items", type=int, default=100_000)
     add("--log", type=Path, metavar="FILE", help="where the generated log is kept; one that exists is used as it is")
     add("--time-limit", default="60s")
+    add("--update", metavar="LIMIT", help="time an update too, with this time limit")
     add("--model", default="blend")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="a setting of the model")
     add("--device", default="cpu")
