@@ -25,7 +25,7 @@ from nextpick.training.validation import Validation
 
 FAVOURITES, POPULAR = 60, 20  # the network's best items, and the strangers', join the candidates while the judge learns
 FEWEST_CONTESTS = 10
-WEIGHING_CHECKS = 4  # under a time limit, the judge gets at least the time of so many checks
+WEIGHING_CHECKS = 4  # under a time limit, the network leaves the time of so many checks for the judge
 PAIRS_PER_SECOND, FEWEST_PAIRS = 50_000, 1_000_000  # counted, for each second of a time limit
 PREFIXES_AT_ONCE = 256
 
@@ -62,12 +62,12 @@ class Blend(Scorer):
         questions = validation.sample(effort=8)
         questions = questions[np.random.default_rng(run.seed).permutation(len(questions))]
         ranker, size = validation.ranker(self.neural), min(128, max(1, len(questions) // 40))
-        reserve, contests = run.time_left * 0.4, []
+        reserve, contests = run.time_left * 0.65, []  # learning from them takes about as long again
         for some in chunks(len(questions), size):
             contests.append(self._contest(questions[some], validation, ranker))
             if (run.time_left < reserve or not run.time_left) and len(contests) >= FEWEST_CONTESTS:
                 break
-        self.judge.fit(contests, PLAIN_EVIDENCE)
+        self.judge.fit(contests, PLAIN_EVIDENCE, late=lambda: len(contests) > FEWEST_CONTESTS and not run.time_left)
 
     def _count(self, histories: Histories, run: Run) -> None:
         run.progress("Counting transitions", 0, "")

@@ -19,7 +19,7 @@ from nextpick.training.run import Run
 from nextpick.training.validation import Validation
 
 TRAINING_SHARE = 0.85  # of the time that is left; the rest is for the fresh events
-MEASURING_CHECKS = 8  # the last check and the table of quality take about as long as so many checks
+MEASURING_CHECKS = 10  # the last check and the table of quality take about as long as so many checks
 FRESH_EPOCHS = 2  # over the fresh events, mixed with older ones,
 FRESH_SHARE = 0.1  # but for no more than this share of the first training
 

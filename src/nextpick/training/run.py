@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 EVENTS_SAVED_PER_SECOND, ITEMS_SAVED_PER_SECOND = 7_000_000, 200_000  # on a slow laptop
+CLOSING_SECONDS = 0.5  # to sync the folder and end the process
 
 Progress = Callable[[str, float, str], None]  # stage, share done, a few words on how it is going
 
@@ -36,7 +37,7 @@ class Run:
         self.reserved += min(seconds, self.time_left / 2)
 
     def allow_for_saving(self, events: int, items: int) -> None:
-        self.deadline -= events / EVENTS_SAVED_PER_SECOND + items / ITEMS_SAVED_PER_SECOND
+        self.deadline -= CLOSING_SECONDS + events / EVENTS_SAVED_PER_SECOND + items / ITEMS_SAVED_PER_SECOND
 
     @contextmanager
     def interruptible(self) -> Iterator[None]:

@@ -54,7 +54,7 @@ def borrowers(log: Log, ids: Sequence[str]) -> list[str]:
     """Those of these items that share a category with an item that has events."""
     if (catalogue := log.catalogue) is None:
         return []
-    lenders = np.bincount(log.histories.items).nonzero()[0]
+    lenders = np.bincount(log.histories.items).nonzero()[0].tolist()
     lent = {name for item in lenders for name in catalogue.categories(log.items[item])}
     return [id_ for id_ in ids if not lent.isdisjoint(catalogue.categories(id_))]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -68,7 +68,7 @@ class Judge(nn.Module):
         self.direct.weight[0, counts] = start[2]
         return float(sum(self.loss(contest) for contest in contests))
 
-    def fit(self, contests: Sequence[Contest], counts: Sequence[int]) -> None:
+    def fit(self, contests: Sequence[Contest], counts: Sequence[int], late: Callable[[], bool]) -> None:
         """From the best start, learn from four contests in five, and keep what did best on the fifth."""
         scant = sum(int(contest.wanted.count_nonzero()) for contest in contests) < FEWEST_HITS
         starts = [CAUTIOUS] if scant else [CAUTIOUS, *OTHER_STARTS]
@@ -83,7 +83,7 @@ class Judge(nn.Module):
                 loss = float(sum(self.loss(contest) for contest in held))
             if loss < least:
                 best, least = {name: value.clone() for name, value in self.state_dict().items()}, loss
-            if done == PASSES:
+            if done == PASSES or (done and late()):
                 break
             for index in torch.randperm(len(taught)).tolist():
                 self.loss(taught[index]).backward()
